@@ -47,6 +47,35 @@ def proximal_step(
     return conjugate_gradient_step(operator, y, estimate, weight, iterations)
 
 
+def unclip_step(
+    gain: float, y: Tensor, estimate: Tensor, weight: float, noise_sigma: float
+) -> Tensor:
+    """For A(x) = clip(gain x), the mean of the posterior whose mode `proximal_step` finds.
+
+    The mode leaves a clipped pixel on the threshold, though the truth lies beyond it. The mean is
+    that of two truncated Gaussians, one each side of the threshold that is nearer to y.
+    """
+    sign = torch.where(y < 0, -1, 1)
+    y, estimate, threshold = sign * y, sign * estimate, min(1 / gain, 1)
+    spread, gained = noise_sigma / weight**0.5, weight + gain**2
+    residual = y - gain * estimate
+    within, low = _truncated_normal(
+        estimate + residual * (gain / gained), noise_sigma / gained**0.5, -math.inf, threshold
+    )
+    beyond, high = _truncated_normal(estimate, spread, threshold, 1)
+    misfit = residual**2 * (weight / gained) - (y - 1) ** 2
+    odds = beyond - within + (misfit / noise_sigma**2 + math.log(gained / weight)) / 2
+    return sign * torch.lerp(low, high, odds.sigmoid())
+
+
+def _truncated_normal(mean: Tensor, std: float, low: float, high: float) -> tuple[Tensor, Tensor]:
+    """The log of the mass between the bounds, which is floored in the far tails, and its mean."""
+    a, b = (low - mean) / std, (high - mean) / std
+    mass = (torch.special.ndtr(b) - torch.special.ndtr(a)).clamp(min=1e-7)
+    shift = ((-a * a / 2).exp() - (-b * b / 2).exp()) / (math.sqrt(2 * math.pi) * mass)
+    return mass.log(), (mean + std * shift).clamp(low, high)
+
+
 def langevin_steps(
     operator: Operator,
     y: Tensor,

@@ -123,7 +123,9 @@ def test_subdaps_fast_keeps_its_budget(available, steps):
 
 
 @pytest.mark.parametrize("sigma", [0.01, 0.05])
-@pytest.mark.parametrize("task", ["inpainting", "super_resolution", "gaussian_blur"])
+@pytest.mark.parametrize(
+    "task", ["inpainting", "super_resolution", "gaussian_blur", "hdr", "gamma_blur"]
+)
 def test_subdaps_fast_keeps_up_with_subdaps_pp(engine, task, sigma):
     truth = face(192)[..., 50:114, 60:124]
     operator, y = problem(task, truth, sigma=sigma)
@@ -132,6 +134,18 @@ def test_subdaps_fast_keeps_up_with_subdaps_pp(engine, task, sigma):
         for name in ("subdaps_fast", "subdaps_pp")
     )
     assert fast < 1.06 * paper  # 0.5 dB.
+
+
+def test_texture_trades_fidelity_for_detail(engine):
+    truth = face(192)[..., 50:114, 60:124]
+    operator, y = problem("super_resolution", truth)
+    results = [
+        engine.restore(preset("sampler", "subdaps_fast", texture=t), operator, y, 0.05, [0]).images
+        for t in (0, 1, 2)
+    ]
+    errors, details = [rms(x, truth) for x in results], [rms(x.diff()) for x in results]
+    assert errors[0] < errors[2]
+    assert details[0] < details[1] < details[2]
 
 
 def test_stages_fall_back_to_the_nearest_finer_scale():

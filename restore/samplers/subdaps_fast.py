@@ -1,5 +1,6 @@
 """SubDAPS-fast: SubDAPS++'s loop of fitting, re-noising and denoising, in a few effective steps."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,50 +9,59 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from restore.data_steps import proximal_step
+from restore.data_steps import proximal_step, unclip_step
 from restore.operators import LinearOperator
+from restore.operators.nonlinear import Saturation
 from restore.run import Run
 from restore.samplers.base import Sampler
 from restore.samplers.transitions import CLEAN
-from restore.scaling import block_mean, reduced_size, size_of
+from restore.scaling import block_mean, enlarge, reduced_size, size_of
 from restore.schedule import Level, usable_scale
 from restore.solvers.batched import dot
+from restore.solvers.conjugate_gradient import conjugate_gradient
 
-COARSE_START = 8.0
+COARSE_START = 25.0
 COARSE_SHARE = 12
 """One in this many of the full-size calls is spent at small sizes."""
+AVERAGED_SHARE = 3
+"""The smooth result is the mean over the last one in this many of the calls."""
+PINNING_ITERATIONS = 3
+LOST_DETAIL = Level(0.006)
+"""About what the last denoising removes from a clean image. A precise measurement restores it."""
 SMALLEST_SIDE = 8
 USUAL_NOISE = 0.05
 
 
 @dataclass(frozen=True)
 class SubDAPSFast(Sampler):
-    """`steps` is the cost in full-size calls. `texture` scales the fresh noise: less than 1 gives
-    smoother images. docs/fast.md explains the other settings."""
+    """`steps` is the cost in full-size calls. `texture` runs from 0, for the best PSNR, to 2,
+    for the best LPIPS. docs/fast.md explains the other settings."""
 
     steps: int = 12
     texture: float = 1.0
     scales: Sequence[int] = (4, 2, 1)
-    start: float = 0.57
+    start: float = 0.5
     end: float = 0.04
-    prior_weight: float = 0.5
+    prior_weight: float = 0.45
     relaxation: float = 1.2
     colour: float = 0.875
-    last_fit: float = 0.35
+    last_fit: float = 1.0
+    grain: float = 0.007
     iterations: int = 8
 
     def __post_init__(self) -> None:
         self.require_count("steps", 3, 1000)
         self.require_count("iterations", 1)
         self.require_scales()
-        self.require_range("relaxation", 0, 2)
-        for name in ("texture", "colour", "last_fit"):
+        for name in ("texture", "relaxation"):
+            self.require_range(name, 0, 2)
+        for name in ("colour", "last_fit", "grain"):
             self.require_range(name, 0, 1)
         for name in ("start", "end", "prior_weight"):
             self.require_range(name, 1e-4, 100)
 
     def levels(self, run: Run) -> list[Level]:
-        end = self.end * (run.noise_sigma / USUAL_NOISE) ** 0.5
+        end = self.end * (run.noise_sigma / USUAL_NOISE) ** 0.25
         start = max(self.start, 2 * end)
         small = sorted(
             {usable_scale(scale, run.scales) for scale in self.scales} - {1}, reverse=True
@@ -67,29 +77,56 @@ class SubDAPSFast(Sampler):
         ]
 
     def __call__(self, run: Run) -> Tensor:
-        levels, colour, relaxation = self.levels(run), 0.0, run.y.new_ones(())
-        if isinstance(run.operator, LinearOperator):  # Both rest on superposition.
+        levels, relaxation = self.levels(run), run.y.new_tensor(self.relaxation)
+        if isinstance(run.operator, LinearOperator):
             # The denoiser spreads a correction over hidden neighbours, so a sparse mask needs more.
-            relaxation = self.relaxation * coverage(run.operator, run.y).clamp(min=0.2) ** -0.25
-            colour = self.colour
-
-        def fit(image: Tensor, level: Level) -> Tensor:
-            weight = self.prior_weight * (run.noise_sigma / level.rho) ** 2
-            return proximal_step(run.operator_at(level), run.y, image, weight, self.iterations)
+            relaxation = relaxation * coverage(run.operator, run.y).clamp(min=0.2) ** -0.25
 
         estimate = block_mean(run.operator.lift(run.y), levels[0].scale)
+        averaged, smooth = self.steps // AVERAGED_SHARE, run.y.new_zeros(())
         for level, _ in run.walk([*levels, CLEAN]):
             if size_of(estimate) != (size := reduced_size(run.operator.size, level.scale)):
                 estimate = F.interpolate(estimate, size, mode="bicubic")
-            noise = self.texture * level.rho * run.randn_like(estimate)
-            # Fitting after adding noise removes it where the measurement brings its own.
-            shaken = torch.add(estimate, noise, alpha=colour)
-            correction = (fit(shaken, level) - shaken) * (relaxation if level.scale == 1 else 1)
-            estimate = run.denoise(level.alpha * (estimate + noise + correction), level).clamp(
-                -1, 1
-            )
+            noise = level.rho * run.randn_like(estimate)
+            correction = self.correction(run, estimate, self.colour * noise, level)
+            noisy = estimate + noise + correction * (relaxation if level.scale == 1 else 1)
+            estimate = run.denoise(level.alpha * noisy, level).clamp(-1, 1)
             run.watch(estimate, level)
-        return torch.lerp(estimate, fit(estimate, levels[-1]), self.last_fit)
+            if run.step >= len(levels) - averaged:
+                smooth = smooth + estimate / averaged
+
+        result = torch.lerp(smooth, estimate, self.texture / 2)
+        result = result + min(self.texture * self.grain / levels[-1].rho, 1) * (noisy - estimate)
+        return torch.lerp(result, self.fit(run, result, LOST_DETAIL), self.last_fit)
+
+    def weight(self, run: Run, level: Level) -> float:
+        return self.prior_weight * (run.noise_sigma / level.rho) ** 2
+
+    def fit(self, run: Run, estimate: Tensor, level: Level) -> Tensor:
+        weight = self.weight(run, level)
+        if isinstance(run.operator, Saturation):
+            full = enlarge(estimate, level.scale, run.operator.size)
+            mean = unclip_step(run.operator.gain, run.y, full, weight, run.noise_sigma)
+            return block_mean(mean, level.scale)
+        iterations = self.iterations
+        if not isinstance(
+            run.operator, LinearOperator
+        ):  # No preconditioner makes up for low noise.
+            iterations = math.ceil(iterations * (USUAL_NOISE / run.noise_sigma) ** 0.5)
+        return proximal_step(run.operator_at(level), run.y, estimate, weight, iterations)
+
+    def correction(self, run: Run, estimate: Tensor, noise: Tensor, level: Level) -> Tensor:
+        """The pull toward the measurement, less the part of `noise` that the measurement pins down:
+        there it brings noise of its own."""
+        operator = run.operator_at(level)
+        if isinstance(operator, LinearOperator):  # One solve finds both.
+            return self.fit(run, estimate + noise, level) - estimate - noise
+        fitted = self.fit(run, estimate, level)
+        _, push, pull = operator.linearize(fitted)
+        pinned = conjugate_gradient(
+            lambda d: pull(push(d)), self.weight(run, level), pull(push(noise)), PINNING_ITERATIONS
+        )
+        return fitted - estimate - pinned
 
 
 def coverage(operator: LinearOperator, y: Tensor) -> Tensor:
