@@ -5,10 +5,12 @@ import pytest
 import torch
 from helpers import FIXTURES, make_draw, preset, randn, rms
 
+from restore.errors import RestoreError
 from restore.networks.adm import ADMUNet
 from restore.networks.group_norm import group_norm
 from restore.operators import nonlinear_blur
 from restore.presets import read_option
+from restore.priors.subspace import FOURIER_KEY, load_ncsnpp
 from restore.schedule import rho_at
 
 EXPECTED = np.load(FIXTURES / "networks.npz")
@@ -86,6 +88,20 @@ def test_the_fast_group_norm_has_pytorchs_gradient(dtype, tolerance):
         )
         < 2 * tolerance
     )
+
+
+def test_ncsnpp_matches_the_original(tmp_path):
+    state = torch.load(save_seeded_checkpoint("ncsnpp", tmp_path / "plain.pth"))
+    averaged = [tensor for name, tensor in state.items() if name != FOURIER_KEY]
+    unused = {name: torch.zeros_like(tensor) for name, tensor in state.items()}
+    model = unused | {FOURIER_KEY: state[FOURIER_KEY]}
+    torch.save({"model": model, "ema": {"shadow_params": averaged}}, tmp_path / "ncsnpp.pth")
+
+    prior = load_ncsnpp(tmp_path / "ncsnpp.pth", side=32, scale=2, widths=[128, 256])
+    image = prior(randn(1, 3, 32, 32).float(), torch.tensor([0.3])).image
+    np.testing.assert_allclose(image[0, :, ::4, ::4], EXPECTED["ncsnpp"], atol=1e-4)
+    with pytest.raises(RestoreError, match="64 pixels"):
+        load_ncsnpp(tmp_path / "ncsnpp.pth", side=64, scale=4, widths=[128, 256])
 
 
 def test_blur_network_matches_the_original(tmp_path):
