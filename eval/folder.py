@@ -61,6 +61,11 @@ class OutputFolder:
         return stored
 
 
+def output_home(config: dict[str, Any]) -> Path:
+    """The job's folder if the user named one, and else the folder that will hold it."""
+    return Path(str(config["output_dir"] or "outputs")).expanduser()
+
+
 def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in settings.items():

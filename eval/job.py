@@ -11,6 +11,7 @@ import torch
 from hydra.utils import get_object
 
 from eval.datasets import Dataset
+from eval.folder import output_home
 from eval.identity import deciding_settings, folder_name
 from eval.measurement import Item, Task
 from eval.processes import Processes
@@ -80,7 +81,7 @@ def prepare(config: dict[str, Any], sweep_folder: Path | None, processes: Proces
         "prior.weights=scratch is for training. To time a network, use random.",
     )
     settings = _engine_settings(config["engine"], processes)
-    parent = sweep_folder or Path(str(config["output_dir"] or "outputs")).expanduser()
+    parent = sweep_folder or output_home(config)
     check_writable(parent)
 
     dataset = Dataset(**config["dataset"])

@@ -17,6 +17,7 @@ from eval.pictures import filmstrip
 from eval.results import Record
 from restore.devices import device_name
 from restore.images import read_image, to_pil, write_png
+from restore.operators.base import as_colours
 from restore.progress import progress_bar
 from restore.uncertainty import SampleMoments
 
@@ -94,10 +95,9 @@ def _restore_batch(
         "device": device_name(engine.device),
         "precision": str(engine.dtype).removeprefix("torch."),
     }
-    measured = y if y.shape[1] == 3 else y.mean(dim=1, keepdim=True).expand(-1, 3, -1, -1)
     stacks = {
         "truth": truth,
-        "measured": measured.cpu(),
+        "measured": as_colours(y).cpu(),
         "restored": moments.mean,
         "lifted": operator.lift(y).cpu(),
     }
@@ -119,11 +119,8 @@ def _restore_batch(
 
 def _save(job: Job, record: Record, pictures: Pictures) -> None:
     images = {kind: to_pil(p) if isinstance(p, Tensor) else p for kind, p in pictures.items()}
-    truth, restored, lifted = (
-        np.array(images["truth"]),
-        np.array(images["restored"]),
-        np.array(images.pop("lifted")),
-    )
+    truth, restored = np.array(images["truth"]), np.array(images["restored"])
+    lifted = np.array(images.pop("lifted"))
     for kind, image in images.items():
         write_png(job.folder.image(kind, record["name"]), image)
     metrics = {"psnr": psnr(truth, restored)}

@@ -107,7 +107,6 @@ def _print_results(job: Job, summary: dict[str, Any]) -> None:
         f"{job.title}\n"
         f"  {scores} over {summary['images']} images (input: PSNR {summary['input_psnr']:.4g})\n"
         f"  {summary['seconds_per_image']:.3g} s and {summary['network_calls']:g} network calls "
-        "an image "
-        f"on {summary['device']}\n"
+        f"an image on {summary['device']}\n"
         f"  {job.folder.path / 'grid.png'}"
     )

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from restore.denoiser import FastDenoiser, rehearse
 from restore.devices import clock, has_native_bfloat16, pick_device
-from restore.errors import TooLargeError, require
+from restore.errors import RestoreError, require
 from restore.memory import peak_megabytes, reset_peak, reuse_freed_memory
 from restore.operators import Operator
 from restore.priors import Prior
@@ -189,7 +189,7 @@ def _memory_errors(images: int) -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:
-        raise TooLargeError(
+        raise RestoreError(
             f"The device ran out of memory on a batch of {images}. "
             "Lower engine.batch_size or the image size."
         ) from error

@@ -9,10 +9,6 @@ class UnsupportedError(RestoreError):
     """A sampler cannot work with this task or prior. A sweep skips such a job and lists it."""
 
 
-class TooLargeError(RestoreError):
-    """The device ran out of memory."""
-
-
 def require(condition: object, message: str) -> None:
     """Raise `RestoreError(message)` unless `condition` holds."""
     if not condition:

@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,7 @@ class Photo:
     alpha: Image.Image | None = None
     profile: bytes | None = None
 
-    @property
+    @cached_property
     def grey(self) -> bool:
         """Also true of a grey picture that was saved in colour."""
         return self.pixels[0].equal(self.pixels[1]) and self.pixels[1].equal(self.pixels[2])

@@ -30,9 +30,8 @@ def reset_peak(device: torch.device) -> None:
         torch.cuda.reset_peak_memory_stats(device)
     elif HAS_GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
-        with suppress(
-            OSError
-        ):  # Some containers forbid it; the peak then covers the process's life.
+        # Some containers forbid it; the peak then covers the process's life.
+        with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")
 
 

@@ -32,6 +32,9 @@ class Level:
         return self.rho * self.alpha
 
 
+CLEAN = Level(0.0)
+
+
 @cache
 def training_rhos(schedule: str = "linear") -> NDArray[np.float64]:
     """rho at each of a network's 1000 training timesteps."""
@@ -100,4 +103,4 @@ def even_levels(
     steps: int, scales: Sequence[int] = (1,), available: Iterable[int] = (1,)
 ) -> list[Level]:
     """The levels of `even_times`, and then the clean image."""
-    return [*staged(map(rho_at, even_times(steps)), scales, available), Level(0.0)]
+    return [*staged(map(rho_at, even_times(steps)), scales, available), CLEAN]

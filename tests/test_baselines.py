@@ -12,8 +12,8 @@ from restore.data_steps import langevin_jump, langevin_steps, proximal_step, unc
 from restore.priors import Prediction, Prior
 from restore.samplers import DAPS, DPS, AdaPS, DiffPIR, PiGDM, REDDiff, ScoreALD, SDEdit
 from restore.samplers.mgps import FIRST, midpoint_gradients, warm_gradients
-from restore.samplers.transitions import CLEAN, Bridge, added_variance, ddim_step, ddpm_step
-from restore.schedule import Level, even_times, rho_at
+from restore.samplers.transitions import Bridge, added_variance, ddim_step, ddpm_step
+from restore.schedule import CLEAN, Level, even_times, rho_at
 from restore.solvers.batched import dot, norm
 
 

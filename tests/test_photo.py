@@ -37,6 +37,11 @@ def gap(a, b):
     return np.abs(np.array(a, float) - np.array(b, float)).mean()
 
 
+def test_a_sampler_that_was_trained_for_one_operator_is_refused():
+    with pytest.raises(RestoreError, match="SILO knows only"):
+        Restorer("silo", "compact_latent")
+
+
 def test_a_blur_by_other_software_is_undone_up_to_the_borders_and_across_tiles(
     restorer, monkeypatch
 ):

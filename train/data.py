@@ -149,6 +149,10 @@ class ImageData(LightningDataModule):
         batch = max(1, self.batch_size // (trainer.world_size * trainer.accumulate_grad_batches))
         return DataLoader(self.validation, batch, sampler=range(MAX_VALIDATION_IMAGES))
 
+    def on_before_batch_transfer(self, batch: Example, dataloader_idx: int) -> Example:
+        require(not any(batch.problem), max(batch.problem))
+        return batch
+
     def _loader(self, examples: Examples, numbers: "_Counter", batch: int) -> DataLoader[Example]:
         assert self.trainer is not None
         on_gpu = self.trainer.strategy.root_device.type == "cuda"

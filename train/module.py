@@ -105,18 +105,15 @@ class PriorTraining(ScheduledModule):
             self.prior.trainable_network().compile(dynamic=False)
 
     def training_step(self, batch: Example, index: int) -> Tensor:
-        require(not any(batch.problem), max(batch.problem))
         part = index % self.trainer.accumulate_grad_batches
-        torch.manual_seed(
-            derive_seed(self.seed, self.global_step, part, self.global_rank)
-        )  # Dropout.
+        dropout_seed = derive_seed(self.seed, self.global_step, part, self.global_rank)
+        torch.manual_seed(dropout_seed)
         terms = self.loss(self.prior, batch)
         total = torch.stack(list(terms.values())).sum()
         self.log("train/loss", total, prog_bar=True, batch_size=len(batch.quantile))
         return total
 
     def validation_step(self, batch: Example, index: int) -> None:
-        require(not any(batch.problem), max(batch.problem))
         terms = {f"val/loss_scale_{s}": term for s, term in self.loss(self.average, batch).items()}
         self.log_dict(terms, batch_size=len(batch.quantile), sync_dist=True)
 

@@ -16,9 +16,9 @@ from restore.noise import GaussianNoise
 from restore.operators import Draw, identity, random_mask
 from restore.run import Run
 from restore.samplers import Sampler, SubDAPSPlusPlus
-from restore.samplers.transitions import CLEAN, ddim_step
+from restore.samplers.transitions import ddim_step
 from restore.scaling import size_of
-from restore.schedule import Level, karras
+from restore.schedule import CLEAN, Level, karras
 from train.module import PriorTraining
 
 STEPS = 16

@@ -7,7 +7,7 @@ from typing import Any
 from lightning import Callback
 
 from eval.datasets import Dataset
-from eval.folder import OutputFolder
+from eval.folder import OutputFolder, output_home
 from eval.tracking import check_tracking
 from restore.cli import create, option_errors
 from restore.errors import require
@@ -42,13 +42,13 @@ def train(config: dict[str, Any], in_sweep: bool = False) -> Path:
     """Train, or continue what the output folder holds. Returns the path of the result."""
     reuse_freed_memory()
     check_tracking(config["wandb"])
-    check_writable(Path(str(config["output_dir"] or "outputs")).expanduser())
+    home = output_home(config)
+    check_writable(home)
     require(
         config["prior"].get("weights") != "random",
         "To train from nothing, use prior.weights=scratch.",
     )
     dataset = Dataset(**config["dataset"])
-    home = Path(str(config["output_dir"] or "outputs")).expanduser().resolve()
     paths = [p for p in dataset.files("train") if not _is_preview(p, home)][: dataset.limit]
     for path in paths[:FILES_CHECKED_FIRST]:
         read_photo(path)
@@ -74,7 +74,9 @@ def train(config: dict[str, Any], in_sweep: bool = False) -> Path:
 
 def _is_preview(path: Path, home: Path) -> bool:
     """An output folder inside the data set must not feed its own pictures back."""
-    return path.parent.name in ("previews", "images") and path.resolve().is_relative_to(home)
+    return path.parent.name in ("previews", "images") and path.resolve().is_relative_to(
+        home.resolve()
+    )
 
 
 def _prior_training(config: dict[str, Any], prior: Prior, framing: Framing) -> ScheduledModule:
@@ -133,7 +135,7 @@ def _deciding_settings(config: dict[str, Any], prior: Prior, paths: list[Path]) 
 
 
 def _folder_path(config: dict[str, Any], settings: dict[str, Any], in_sweep: bool) -> Path:
-    parent = Path(str(config["output_dir"] or "outputs")).expanduser()
+    parent = output_home(config)
     if config["output_dir"] and not in_sweep:
         return parent
     own = [settings, config["optimizer"], config["dataset"]["root"], in_sweep and config["trainer"]]

@@ -11,13 +11,12 @@ from restore.errors import require
 from restore.networks.latent_operator import latent_operator_network
 from restore.operators import Degradation, Draw
 from restore.priors.latent import LatentPrior
+from restore.samplers.latent.silo import CODE_LIMIT
 from restore.samplers.latent.space import Decoder
 from restore.scaling import Size, size_of
 from restore.weights import write_described
 from train.data import Example
 from train.module import Optimization, ScheduledModule
-
-CODE_LIMIT = 4
 
 
 class OperatorTraining(ScheduledModule):
@@ -53,7 +52,6 @@ class OperatorTraining(ScheduledModule):
         self.log("val/loss", self.misfit(batch), batch_size=len(batch.quantile), sync_dist=True)
 
     def misfit(self, batch: Example) -> Tensor:
-        require(not any(batch.problem), max(batch.problem))
         images, sigma = batch.images[1], self.max_noise * batch.quantile
         encode = Decoder(self._frozen[0], size_of(images)).lift
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):

@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 import torch
+from omegaconf import DictConfig
 from torch import Tensor
 
 from eval.bench.cells import TRAINING, Cell
 from eval.bench.costs import call_cost, convolution_rate, free_bytes, seconds_each
 from eval.datasets import Dataset
-from restore.cli import create
+from restore.cli import create, plain
 from restore.denoiser import rehearse
 from restore.devices import clock
 from restore.engine import REFERENCE, Engine, EngineSettings
@@ -22,7 +23,6 @@ from restore.operators import Draw, Operator
 from restore.presets import choose, read_option
 from restore.priors import Prediction, Prior
 from restore.run import Run
-from restore.samplers.latent import SILO
 
 NOISE = GaussianNoise()
 WIDEST_ACTIVATIONS = 3000
@@ -87,13 +87,10 @@ class Bench:
             self._engines.clear()
             return (time_training if cell.sampler == TRAINING else time_deepinv)(cell, self.device)
         engine = self.engine(cell)
-        sampler = create(
-            choose(read_option("sampler", cell.sampler), engine.prior.family, cell.task)
-        )
-        if isinstance(sampler, SILO):
-            sampler = replace(
-                sampler, weights=f"outputs/silo-{cell.task}-{cell.network}/silo.safetensors"
-            )
+        preset = choose(read_option("sampler", cell.sampler), engine.prior.family, cell.task)
+        # A preset may refer to the task's and the prior's names.
+        job = {"sampler": preset, "task": {"name": cell.task}, "prior": {"name": cell.network}}
+        sampler = create(plain(DictConfig(job))["sampler"])
         operator, y = problem(cell, self.device)
         sampler.check(type(operator))
         if sampler.latent:  # Their decoder is part of the work, so they always run in full.
@@ -112,11 +109,9 @@ class Bench:
         seconds, flops, peak = clock(self.device) - started, 0, engine.peak_memory()[1]
         for key, count in stand_in.calls.items():
             each, arithmetic, held = self._call(engine, key)
-            seconds, flops, peak = (
-                seconds + count * each,
-                flops + count * arithmetic,
-                max(peak, held),
-            )
+            seconds += count * each
+            flops += count * arithmetic
+            peak = max(peak, held)
         if not (extrapolated := seconds > self.patience):
             seconds = engine.restore(sampler, operator, y, NOISE.sigma, seeds).seconds
             peak = engine.peak_memory()[1]

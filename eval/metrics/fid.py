@@ -55,9 +55,8 @@ def frechet_distance(first: Tensor, second: Tensor) -> float:
         (rows - rows.mean(dim=0)) / (len(rows) - 1) ** 0.5
         for rows in (first.double(), second.double())
     )
-    a, b = (
-        torch.linalg.qr(rows, mode="r").R for rows in (a, b)
-    )  # At most one row for each feature.
+    # Leaves at most one row for each feature.
+    a, b = (torch.linalg.qr(rows, mode="r").R for rows in (a, b))
     shift = (first.double().mean(dim=0) - second.double().mean(dim=0)).square().sum()
     return max(
         0.0,

@@ -50,6 +50,11 @@ class Linearization(NamedTuple):
     pull: Map
 
 
+def as_colours(y: Tensor) -> Tensor:
+    """A measurement as three channels. Any other number of them is averaged to grey."""
+    return y if y.shape[1] == 3 else y.mean(dim=1, keepdim=True).expand(-1, 3, -1, -1)
+
+
 class Operator:
     """A subclass defines `__call__`; the rest has defaults that it may replace by faster ones."""
 
@@ -61,7 +66,7 @@ class Operator:
 
     def lift(self, y: Tensor) -> Tensor:
         """A first guess at the image: y brought to its size and range."""
-        y = y if y.shape[1] == 3 else y.mean(dim=1, keepdim=True).expand(-1, 3, -1, -1)
+        y = as_colours(y)
         return y if size_of(y) == self.size else F.interpolate(y, self.size, mode="bicubic")
 
     def linearize(self, x: Tensor) -> Linearization:

@@ -1,10 +1,9 @@
 """Restoring files and folders: which input goes where, and one bad file costing no other."""
 
 import logging
-import math
 import sys
 from argparse import Namespace
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from restore.cli import USER_ERRORS, describe
@@ -13,7 +12,7 @@ from restore.files import check_writable
 from restore.images import SUFFIXES, list_images, read_photo, unique_names, write_png
 from restore.photo.damage import Damage, resolve_task
 from restore.photo.inputs import read_kernel
-from restore.photo.restorer import Restorer, noise_sigma
+from restore.photo.restorer import Restorer, noise_sigma, sigma_per_noise
 from restore.photo.saving import FORMATS, check_format, write_photo
 from restore.progress import progress_bar
 
@@ -52,11 +51,8 @@ def restore_files(options: Namespace) -> int:
             _restore_file(restorer, errand, task, options)
         except USER_ERRORS as error:
             message = describe(error)
-            print(
-                "error: "
-                f"{message if str(errand.source) in message else f'{errand.source}: {message}'}",
-                file=sys.stderr,
-            )
+            named = "" if str(errand.source) in message else f"{errand.source}: "
+            print(f"error: {named}{message}", file=sys.stderr)
             failures += 1
     if len(errands) > 1:
         log.info(
@@ -128,12 +124,10 @@ def _restore_file(restorer: Restorer, errand: Errand, task: str, options: Namesp
     if mask and photo.alpha and mask.samefile(errand.source):
         mask = None
     damage = Damage.of(photo, task, kernel, options.blur_sigma, mask, options.scale)
-    if damage.hidden is not None and mask is None:
-        photo = replace(photo, alpha=None)
-    check_format(photo, errand.target)
+    check_format(damage.kept_alpha(photo), errand.target)
 
     sigma = noise_sigma(photo, damage, options.noise)
-    noise = sigma / 2 / (math.sqrt(3) if photo.grey else 1)
+    noise = sigma / sigma_per_noise(photo)
     origin = "estimated" if options.noise is None else "given"
     filled = (
         "" if damage.hidden is None else f", filling in {damage.hidden.float().mean():.1%} of it"

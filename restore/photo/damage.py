@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL import Image
 from torch import Tensor
 
 from restore import operators
@@ -64,6 +65,8 @@ class Damage:
     kernel: Tensor | None = None
     hidden: Tensor | None = None
     scale: int = 1
+    fills_alpha: bool = False
+    """The photo's transparency marks its holes, so the result is opaque."""
 
     @classmethod
     def of(
@@ -105,13 +108,16 @@ class Damage:
                 hidden.any(),
                 "There is nothing to fill in. Give a --mask, or a photo with transparent pixels.",
             )
-            return cls(task, hidden=hidden)
+            return cls(task, hidden=hidden, fills_alpha=True)
         return cls(task)
 
     @property
     def reach(self) -> int:
         """How far the damage spreads light, in the photo's pixels."""
         return 0 if self.kernel is None else max(self.kernel.shape) // 2
+
+    def kept_alpha(self, photo: Photo) -> Image.Image | None:
+        return None if self.fills_alpha else photo.alpha
 
     def first_guess(self, pixels: Tensor) -> Tensor:
         """Holes are filled from the whole photo, since one may be larger than a tile."""

@@ -84,9 +84,8 @@ def read_kernel(source: Pattern) -> Tensor:
     )
     for dim, length in enumerate(kernel.shape):
         lit = kernel.abs().sum(dim=1 - dim).nonzero()
-        empty = min(
-            int(lit.min()), length - 1 - int(lit.max())
-        )  # Equal on both sides: the centre stays.
+        # Equal on both sides, so that the centre stays.
+        empty = min(int(lit.min()), length - 1 - int(lit.max()))
         kernel = kernel.narrow(dim, empty, length - 2 * empty)
     require(
         max(kernel.shape) <= MAX_KERNEL,

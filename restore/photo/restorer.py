@@ -46,6 +46,11 @@ class Restorer:
         device: str = "auto",
     ) -> None:
         self._sampler = sampler if isinstance(sampler, Sampler) else read_option("sampler", sampler)
+        require(
+            sampler != "silo",
+            "SILO knows only the one operator that it was trained for, so it cannot restore your "
+            "photos. Choose another sampler, such as latent_daps.",
+        )
         settings = EngineSettings(device)
         self.engine = Engine(prior if isinstance(prior, Prior) else load_named(prior), settings)
 
@@ -73,8 +78,6 @@ class Restorer:
         photo = as_photo(image)
         damage = Damage.of(photo, task, kernel, blur_sigma, mask, scale)
         restored, _ = self.restore(photo, damage, noise_sigma(photo, damage, noise), samples, seed)
-        if damage.hidden is not None and mask is None:
-            restored = replace(restored, alpha=None)
         return cast(AnyPicture, like(image, restored))
 
     def restore(
@@ -126,7 +129,8 @@ class Restorer:
         pixels = mosaics[0].image.clamp_(-1, 1)
         if photo.grey:
             pixels = pixels.mean(dim=0).expand_as(pixels)
-        alpha = photo.alpha and photo.alpha.resize(size_of(pixels)[::-1], Image.Resampling.BICUBIC)
+        if alpha := damage.kept_alpha(photo):
+            alpha = alpha.resize(size_of(pixels)[::-1], Image.Resampling.BICUBIC)
         return replace(photo, pixels=pixels, alpha=alpha), mosaics[1].image if samples > 1 else None
 
 
@@ -143,8 +147,12 @@ def noise_sigma(photo: Photo, damage: Damage, noise: float | None) -> float:
         f"--noise is a fraction of the pixel range, from 0 to 0.5; it is {noise}. "
         "For 5 levels of 255, give 0.02.",
     )
-    # A grey photo's three channels share their noise, so it does not average out between them.
-    return 2 * noise * (math.sqrt(3) if photo.grey else 1)
+    return noise * sigma_per_noise(photo)
+
+
+def sigma_per_noise(photo: Photo) -> float:
+    """A grey photo's three channels share their noise, so it does not average out between them."""
+    return 2 * (math.sqrt(3) if photo.grey else 1)
 
 
 def restore_image(image: AnyPicture, task: str | None = None, **options: Any) -> AnyPicture:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from restore.errors import RestoreError, first_line, require
 from restore.files import atomic_path
 from restore.images import Photo
@@ -19,8 +21,8 @@ FORMATS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def check_format(photo: Photo, path: Path) -> None:
-    see_through = photo.alpha is not None and photo.alpha.getextrema() != (255, 255)
+def check_format(alpha: Image.Image | None, path: Path) -> None:
+    see_through = alpha is not None and alpha.getextrema() != (255, 255)
     require(
         not see_through or FORMATS[path.suffix.lower()] is not JPEG,
         f"The photo has transparency, which {path.name} cannot hold. Write a .png.",

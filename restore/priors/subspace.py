@@ -50,8 +50,7 @@ def load_ncsnpp(
     require(
         weights,
         f"Subspace Diffusion's {side}-pixel checkpoint cannot be downloaded by itself. "
-        "docs/priors.md "
-        "says where to get it, and how to pass it.",
+        "docs/priors.md says where to get it, and how to pass it.",
     )
     path = locate(weights, None, "the member's weights")
     kinds = [

@@ -11,8 +11,7 @@ from restore.data_steps import langevin_jump, langevin_steps
 from restore.operators import LinearOperator
 from restore.run import Run
 from restore.samplers.base import Sampler
-from restore.samplers.transitions import CLEAN
-from restore.schedule import Level, karras, staged
+from restore.schedule import CLEAN, Level, karras, staged
 
 
 @dataclass(frozen=True)

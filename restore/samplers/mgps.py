@@ -10,8 +10,8 @@ from torch import Tensor
 
 from restore.run import Run
 from restore.samplers.base import Sampler
-from restore.samplers.transitions import CLEAN, Bridge, added_variance, predicted_noise
-from restore.schedule import Level, rho_at
+from restore.samplers.transitions import Bridge, added_variance, predicted_noise
+from restore.schedule import CLEAN, Level, rho_at
 from restore.solvers.adam import Adam
 
 FIRST = Level(rho_at(1))

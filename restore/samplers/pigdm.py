@@ -9,8 +9,8 @@ from restore.operators import LinearOperator
 from restore.operators.base import SOLVE_ITERATIONS
 from restore.run import Run
 from restore.samplers.base import Sampler
-from restore.samplers.transitions import CLEAN, Bridge, added_variance, ddim_step, kept_std
-from restore.schedule import TIMESTEPS, Level, even_levels
+from restore.samplers.transitions import Bridge, added_variance, ddim_step, kept_std
+from restore.schedule import CLEAN, TIMESTEPS, Level, even_levels
 from restore.solvers.batched import dot, ratio
 
 

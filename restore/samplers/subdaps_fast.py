@@ -14,9 +14,8 @@ from restore.operators import LinearOperator
 from restore.operators.nonlinear import Saturation
 from restore.run import Run
 from restore.samplers.base import Sampler
-from restore.samplers.transitions import CLEAN
 from restore.scaling import block_mean, enlarge, reduced_size, size_of
-from restore.schedule import Level, usable_scale
+from restore.schedule import CLEAN, Level, usable_scale
 from restore.solvers.batched import dot
 from restore.solvers.conjugate_gradient import conjugate_gradient
 

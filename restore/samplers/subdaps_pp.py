@@ -74,9 +74,8 @@ class SubDAPSPlusPlus(Sampler):
                 switch_step.masked_fill_(first, run.step)
                 if not printed and abs(corrector.restart_error()) <= self.max_restart_error:
                     corrector.restart(first, x)
-                renoised = torch.where(
-                    settled, ddim_step(run, x, fitted, level, following), renoised
-                )  # Eq. 18
+                deterministic = ddim_step(run, x, fitted, level, following)  # Eq. 18
+                renoised = torch.where(settled, deterministic, renoised)
             x = renoised
 
         run.notes["first_deterministic_step"] = switch_step.flatten()

@@ -7,9 +7,7 @@ import torch
 from torch import Tensor
 
 from restore.run import Run
-from restore.schedule import Level
-
-CLEAN = Level(0.0)
+from restore.schedule import CLEAN, Level
 
 
 def added_variance(noisy: Level, cleaner: Level) -> float:

@@ -9,8 +9,7 @@ from torch import Tensor
 
 from restore.run import Run
 from restore.samplers.latent.space import LatentSampler, LatentSpace
-from restore.samplers.transitions import CLEAN
-from restore.schedule import Level, karras
+from restore.schedule import CLEAN, Level, karras
 
 
 @dataclass(frozen=True)

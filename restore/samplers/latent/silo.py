@@ -10,9 +10,11 @@ from restore.errors import require
 from restore.operators.latent import LatentOperatorFile
 from restore.run import Run
 from restore.samplers.latent.space import LatentSampler, LatentSpace
-from restore.samplers.transitions import CLEAN, ddpm_step
-from restore.schedule import Level
+from restore.samplers.transitions import ddpm_step
+from restore.schedule import CLEAN, Level
 from restore.solvers.batched import norm, ratio
+
+CODE_LIMIT = 4.0
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class SILO(LatentSampler):
     weights: str = "silo.safetensors"
     steps: int = 999
     guidance: float = 0.5
-    clamp: float = 4.0
+    clamp: float = CODE_LIMIT
     clip: float = 1.0
 
     def __post_init__(self) -> None:
