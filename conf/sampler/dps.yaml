@@ -7,5 +7,5 @@ zeta:
   inpainting: 0.5
   box_inpainting: 0.5
   hdr: 0.14
-  compact: {default: 2.0, inpainting: 3.0, box_inpainting: 3.0, motion_blur: 1.0, gamma_blur: 1.0, hdr: 1.0}
+  compact: {default: 2.0, inpainting: 3.0, box_inpainting: 3.0, motion_blur: 0.6, gamma_blur: 1.5, hdr: 1.0}
 normalize: residual # residual, or gradient as on the poster
