@@ -42,6 +42,13 @@ def test_a_sampler_that_was_trained_for_one_operator_is_refused():
         Restorer("silo", "compact_latent")
 
 
+@pytest.mark.parametrize("ink", [0, 60])
+def test_the_edges_of_a_drawing_are_not_taken_for_noise(restorer, ink):
+    blocks = np.random.default_rng(0).random((8, 8)) < 0.5
+    drawing = np.where(np.kron(blocks, np.ones((5, 5))), ink, 255 - ink).astype(np.uint8)
+    assert gap(restorer(drawing, "denoising"), drawing) < 1
+
+
 def test_a_blur_by_other_software_is_undone_up_to_the_borders_and_across_tiles(
     restorer, monkeypatch
 ):

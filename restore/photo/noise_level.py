@@ -8,6 +8,7 @@ from torch import Tensor
 PATCH_SIDES = (7, 4, 2)
 PATCHES = 40_000
 PATCHES_PER_DIMENSION = 20
+FLAT_SHARE = 2 / 3
 BRIGHTNESS = (3**-0.5,) * 3
 """Keeps its noise through JPEG, which removes most of the colour's."""
 COLOUR = (6**-0.5, -2 * 6**-0.5, 6**-0.5)
@@ -29,8 +30,14 @@ def estimate_noise(
         for side in PATCH_SIDES:
             patches = _patches(plane, skipped if hidden is None else skipped | hidden, side)
             if len(patches) >= PATCHES_PER_DIMENSION * side**2:
-                return _noise_floor(torch.linalg.eigvalsh(torch.cov(patches.double().T)))
+                return 0.0 if _drawn(patches, side) else _noise_floor(patches)
     return 0.0
+
+
+def _drawn(patches: Tensor, side: int) -> bool:
+    """Flat colours have no noise, though the hard edges between them fill every eigenvalue."""
+    steps = patches.unflatten(1, (side, side)).diff()
+    return bool((steps == 0).float().mean() > FLAT_SHARE)
 
 
 def _patches(image: Tensor, unusable: Tensor, side: int) -> Tensor:
@@ -44,8 +51,9 @@ def _patches(image: Tensor, unusable: Tensor, side: int) -> Tensor:
     return values[~flags.any(dim=1)]
 
 
-def _noise_floor(eigenvalues: Tensor) -> float:
-    """Drop the largest until the rest lie evenly about their mean, as those of pure noise do."""
+def _noise_floor(patches: Tensor) -> float:
+    """Drop the largest eigenvalues until the rest lie evenly about their mean, as noise's do."""
+    eigenvalues = torch.linalg.eigvalsh(torch.cov(patches.double().T))
     count = len(eigenvalues)
     while count > 1 and eigenvalues[:count].mean() > eigenvalues[:count].quantile(0.5) * 1.02:
         count -= 1
