@@ -6,13 +6,13 @@ import torch
 from helpers import command, face, randn
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageDraw
 from scipy import ndimage
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from restore import RestoreError, Restorer
-from restore.images import read_photo, to_pil
+from restore.images import read_photo, to_photo, to_pil
 from restore.photo import tiles
 from restore.photo.batch import restore_files
 from restore.photo.cli import parser
@@ -47,6 +47,16 @@ def test_the_edges_of_a_drawing_are_not_taken_for_noise(restorer, ink):
     blocks = np.random.default_rng(0).random((8, 8)) < 0.5
     drawing = np.where(np.kron(blocks, np.ones((5, 5))), ink, 255 - ink).astype(np.uint8)
     assert gap(restorer(drawing, "denoising"), drawing) < 1
+
+
+@pytest.mark.parametrize("paper", [255, 240])
+def test_on_a_page_of_text_only_a_photo_has_noise(paper):
+    page = Image.new("RGB", (300, 300), (paper,) * 3)
+    ImageDraw.Draw(page).text((5, 5), "Grumpy wizards make toxic brew\n" * 8, "black", font_size=16)
+    pixels = to_photo(page).pixels
+    assert estimate_noise(pixels) == 0
+    pixels[:, -96:, -96:] = face(96)[0] / 2 + 0.08 * randn(3, 96, 96)
+    assert estimate_noise(pixels) == pytest.approx(0.08, rel=0.15)
 
 
 def test_a_blur_by_other_software_is_undone_up_to_the_borders_and_across_tiles(

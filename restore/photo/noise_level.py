@@ -1,6 +1,7 @@
 """Estimating the noise of a photo from the photo alone."""
 
 import math
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -8,7 +9,8 @@ from torch import Tensor
 PATCH_SIDES = (7, 4, 2)
 PATCHES = 40_000
 PATCHES_PER_DIMENSION = 20
-FLAT_SHARE = 2 / 3
+DRAWING_SHARE = 2 / 3
+"""In a drawing, more than this share of the pixels equal their neighbour."""
 BRIGHTNESS = (3**-0.5,) * 3
 """Keeps its noise through JPEG, which removes most of the colour's."""
 COLOUR = (6**-0.5, -2 * 6**-0.5, 6**-0.5)
@@ -25,19 +27,18 @@ def estimate_noise(
     """
     plane = torch.tensordot(pixels.new_tensor(mix), pixels, dims=1)
     # Clipping removes noise.
-    unusable = (pixels.amax(dim=0) >= 1) | (pixels.amin(dim=0) <= -1)
-    for skipped in (unusable, torch.zeros_like(unusable)):
-        for side in PATCH_SIDES:
-            patches = _patches(plane, skipped if hidden is None else skipped | hidden, side)
-            if len(patches) >= PATCHES_PER_DIMENSION * side**2:
-                return 0.0 if _drawn(patches, side) else _noise_floor(patches)
+    clipped = (pixels.amax(dim=0) >= 1) | (pixels.amin(dim=0) <= -1)
+    flat = plane == plane.roll(1, dims=-1)
+    if flat.count_nonzero() > DRAWING_SHARE * flat.numel():
+        # A drawing or a text. Its hard edges would pass for noise, so only a photo within it counts.
+        attempts = [(clipped | flat, PATCH_SIDES[0])]
+    else:
+        attempts = [*product((clipped, torch.zeros_like(clipped)), PATCH_SIDES)]
+    for skipped, side in attempts:
+        patches = _patches(plane, skipped if hidden is None else skipped | hidden, side)
+        if len(patches) >= PATCHES_PER_DIMENSION * side**2:
+            return _noise_floor(patches)
     return 0.0
-
-
-def _drawn(patches: Tensor, side: int) -> bool:
-    """Flat colours have no noise, though the hard edges between them fill every eigenvalue."""
-    steps = patches.unflatten(1, (side, side)).diff()
-    return bool((steps == 0).float().mean() > FLAT_SHARE)
 
 
 def _patches(image: Tensor, unusable: Tensor, side: int) -> Tensor:
