@@ -108,9 +108,8 @@ class SubDAPSFast(Sampler):
             mean = unclip_step(run.operator.gain, run.y, full, weight, run.noise_sigma)
             return block_mean(mean, level.scale)
         iterations = self.iterations
-        if not isinstance(
-            run.operator, LinearOperator
-        ):  # No preconditioner makes up for low noise.
+        if not isinstance(run.operator, LinearOperator):
+            # Without a preconditioner, a more precise measurement takes longer to fit.
             iterations = math.ceil(iterations * (USUAL_NOISE / run.noise_sigma) ** 0.5)
         return proximal_step(run.operator_at(level), run.y, estimate, weight, iterations)
 
