@@ -136,6 +136,14 @@ def test_subdaps_fast_keeps_up_with_subdaps_pp(engine, task, sigma):
     assert fast < 1.06 * paper  # 0.5 dB.
 
 
+def test_subdaps_fast_fills_holes_without_small_sizes(engine):
+    truth = face(192)[..., 50:114, 60:124]
+    operator, y = problem("inpainting", truth)
+    samplers = (preset("sampler", "subdaps_fast", scales=scales) for scales in ([1], [4, 2, 1]))
+    full, usual = (rms(engine.restore(s, operator, y, 0.05, [0]).images, truth) for s in samplers)
+    assert full < 1.25 * usual
+
+
 def test_texture_trades_fidelity_for_detail(engine):
     truth = face(192)[..., 50:114, 60:124]
     operator, y = problem("super_resolution", truth)

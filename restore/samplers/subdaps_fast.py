@@ -20,6 +20,8 @@ from restore.solvers.batched import dot
 from restore.solvers.conjugate_gradient import conjugate_gradient
 
 COARSE_START = 25.0
+FULL_SIZE_START = 3.0
+"""Without small sizes, only levels this high wash out a first guess's unfilled holes."""
 COARSE_SHARE = 12
 """One in this many of the full-size calls is spent at small sizes."""
 AVERAGED_SHARE = 3
@@ -61,11 +63,11 @@ class SubDAPSFast(Sampler):
 
     def levels(self, run: Run) -> list[Level]:
         end = self.end * (run.noise_sigma / USUAL_NOISE) ** 0.25
-        start = max(self.start, 2 * end)
         small = sorted(
             {usable_scale(scale, run.scales) for scale in self.scales} - {1}, reverse=True
         )
         small = [s for s in small if max(run.operator.size) >= SMALLEST_SIDE * s]
+        start = max(self.start, 2 * end, 0 if small else FULL_SIZE_START)
         budget = max(1, self.steps // COARSE_SHARE) if small else 0
         scales = [s for s in small for _ in range(int(budget / sum(each**-2 for each in small)))]
         # Averaging a block divides the noise by its side, so these continue the full-size levels.
