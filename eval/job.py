@@ -103,12 +103,12 @@ def prepare(config: dict[str, Any], sweep_folder: Path | None, processes: Proces
         sampler.check(kind)
     with option_errors("operator"):
         sampler.check(type(task.operator(items[:1], torch.device("cpu"))))
-    sampler.check_operator_settings(config["operator"])
     config = {
         **config,
         "prior": choose(config["prior"], config["sampler"].get("name"), dataset.name),
     }
     sampler.check_prior(_made_by(config["prior"], Prior))
+    sampler.check_operator_settings(config["operator"])
     check_metrics(config["metrics"]["names"], len(items), min(min(item.size) for item in items))
 
     engine = _engine(config["prior"], settings)

@@ -46,8 +46,9 @@ def quick_cells(batch: int) -> list[Cell]:
 
 
 def all_cells(batch: int) -> list[Cell]:
+    batches = sorted({1, batch})
     axes = product(
-        NETWORKS, (256, 768), (1, batch), ENGINES, (*SAMPLERS, *LATENT_SAMPLERS, TRAINING), TASKS
+        NETWORKS, (256, 768), batches, ENGINES, (*SAMPLERS, *LATENT_SAMPLERS, TRAINING), TASKS
     )
     cells = (
         Cell(network, sampler, task, size, count, engine)
