@@ -67,7 +67,10 @@ class SubDAPSFast(Sampler):
             {usable_scale(scale, run.scales) for scale in self.scales} - {1}, reverse=True
         )
         small = [s for s in small if max(run.operator.size) >= SMALLEST_SIDE * s]
-        start = max(self.start, 2 * end, 0 if small else FULL_SIZE_START)
+        start = max(self.start, 2 * end)
+        # A tiny image has too few pixels to keep its colour through that much noise.
+        if not small and max(run.operator.size) >= 2 * SMALLEST_SIDE:
+            start = max(start, FULL_SIZE_START)
         budget = max(1, self.steps // COARSE_SHARE) if small else 0
         scales = [s for s in small for _ in range(int(budget / sum(each**-2 for each in small)))]
         # Averaging a block divides the noise by its side, so these continue the full-size levels.
