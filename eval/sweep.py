@@ -73,7 +73,7 @@ class ReportSweep(Callback):
             check_writable(folder)
             if join_processes().rank == 0:
                 for stale in (folder / STATUS_FOLDER).glob("*.status.json"):
-                    stale.unlink()
+                    stale.unlink(missing_ok=True)
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         if join_processes().rank:
