@@ -42,13 +42,13 @@ def train(config: dict[str, Any], in_sweep: bool = False) -> Path:
     """Train, or continue what the output folder holds. Returns the path of the result."""
     reuse_freed_memory()
     check_tracking(config["wandb"])
-    home = output_home(config)
-    check_writable(home)
+    check_writable(output_home(config))
     require(
         config["prior"].get("weights") != "random",
         "To train from nothing, use prior.weights=scratch.",
     )
     dataset = Dataset(**config["dataset"])
+    home = output_home(config).resolve()
     paths = [p for p in dataset.files("train") if not _is_preview(p, home)][: dataset.limit]
     for path in paths[:FILES_CHECKED_FIRST]:
         read_photo(path)
@@ -74,9 +74,7 @@ def train(config: dict[str, Any], in_sweep: bool = False) -> Path:
 
 def _is_preview(path: Path, home: Path) -> bool:
     """An output folder inside the data set must not feed its own pictures back."""
-    return path.parent.name in ("previews", "images") and path.resolve().is_relative_to(
-        home.resolve()
-    )
+    return path.parent.name in ("previews", "images") and path.resolve().is_relative_to(home)
 
 
 def _prior_training(config: dict[str, Any], prior: Prior, framing: Framing) -> ScheduledModule:
