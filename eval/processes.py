@@ -1,10 +1,15 @@
 """Sharing a job among the processes that torchrun, `fabric run` or SLURM's srun started."""
 
 import atexit
+import math
 import os
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lightning.fabric.plugins.environments import SLURMEnvironment
 
 
 @dataclass(frozen=True)
@@ -23,15 +28,39 @@ class Processes:
         return [text for text in messages if text]
 
 
+def srun_tasks() -> int:
+    """How many copies of this command srun started. SLURM_NTASKS is only what the job reserved."""
+    in_shell = os.isatty(0)  # Of `srun --pty bash`, whose other tasks do not run what is typed.
+    return 1 if in_shell else int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+
+
+def srun_environment() -> "SLURMEnvironment":
+    """Lightning's view of srun's tasks, told of this step and not of the whole job."""
+    from lightning.fabric.plugins.environments import SLURMEnvironment
+
+    nodes, job, step = (
+        int(os.environ[f"SLURM_{n}"]) for n in ("STEP_NUM_NODES", "JOB_ID", "STEP_ID")
+    )
+    defaults = {
+        "SLURM_NTASKS_PER_NODE": math.ceil(srun_tasks() / nodes),  # `srun -n` does not set it.
+        "MASTER_ADDR": SLURMEnvironment.resolve_root_node_address(
+            os.environ["SLURM_STEP_NODELIST"]
+        ),
+        "MASTER_PORT": 15000 + (job * 101 + step) % 10000,  # Steps may run side by side.
+    }
+    for name, value in defaults.items():
+        os.environ.setdefault(name, str(value))
+    return SLURMEnvironment()
+
+
 @cache
 def join_processes() -> Processes:
-    # SLURM_NTASKS is also set in a batch script that starts only one process.
-    if int(os.environ.get("WORLD_SIZE") or os.environ.get("SLURM_STEP_NUM_TASKS") or 1) == 1:
+    if int(os.environ.get("WORLD_SIZE") or srun_tasks()) == 1:
         return Processes()
     import torch.distributed
-    from lightning.fabric.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
+    from lightning.fabric.plugins.environments import TorchElasticEnvironment
 
-    cluster = TorchElasticEnvironment() if "WORLD_SIZE" in os.environ else SLURMEnvironment()
+    cluster = TorchElasticEnvironment() if "WORLD_SIZE" in os.environ else srun_environment()
     os.environ.update(MASTER_ADDR=cluster.main_address, MASTER_PORT=str(cluster.main_port))
     rank, count = cluster.global_rank(), cluster.world_size()
     # Shards can end days apart; a process that dies is noticed at once, whatever the timeout.

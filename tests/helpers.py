@@ -96,6 +96,7 @@ def start(*arguments, cwd=None, **environment):
         [sys.executable, "-m", *map(str, arguments)],
         cwd=cwd,
         env={**os.environ, "OMP_NUM_THREADS": "1", **environment},
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -107,6 +108,15 @@ def command(*arguments, **options):
     process = start(*arguments, **options)
     output = process.communicate(timeout=280)[0]
     return process.returncode, output
+
+
+def slurm_task(rank, tasks):
+    """What `srun -n TASKS` sets, on the second node of a job of two."""
+    step = {"ID": 0, "NUM_TASKS": tasks, "NUM_NODES": 1, "NODELIST": "127.0.0.1"}
+    job = {"JOB_ID": os.getpid(), "JOB_NAME": "python", "NODELIST": "other.invalid,127.0.0.1"}
+    own = {"NTASKS": tasks, "NNODES": 1, "NODEID": 0, "PROCID": rank, "LOCALID": rank}
+    values = job | own | {f"STEP_{name}": value for name, value in step.items()}
+    return {f"SLURM_{name}": str(value) for name, value in values.items()}
 
 
 def read_records(folder):

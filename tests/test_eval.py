@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import shutil
 import signal
 import time
@@ -9,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import command, config, read_records, start, write_photos
+from helpers import command, config, read_records, slurm_task, start, write_photos
 from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
+from eval.processes import srun_tasks
 from eval.run import evaluate
 from restore.errors import RestoreError
 from restore.files import file_digest
@@ -264,6 +266,23 @@ def test_a_killed_run_and_a_shared_run_end_as_a_plain_one(tmp_path):
         results(tmp_path / "killed") == results(tmp_path / "shared") == results(tmp_path / "plain")
     )
     assert json.loads((tmp_path / "shared" / "summary.json").read_text())["images"] == 5
+
+
+def test_srun_tasks_share_a_job(photos, tmp_path):
+    line = arguments(photos, tmp_path / "out", "wandb.mode=disabled")
+    tasks = [start("eval", *line, **slurm_task(rank, 2)) for rank in range(2)]
+    first, second = (task.communicate(timeout=120)[0] for task in tasks)
+    assert [task.returncode for task in tasks] == [0, 0], first + second
+    assert "2 of 2 images" in first
+    assert "1 of 1 images" in second
+    assert len(read_records(tmp_path / "out")) == 3
+
+
+@pytest.mark.parametrize(("terminal", "expected"), [(False, 4), (True, 1)])
+def test_a_command_typed_in_an_srun_shell_runs_alone(monkeypatch, terminal, expected):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    monkeypatch.setattr(os, "isatty", lambda descriptor: terminal)
+    assert srun_tasks() == expected
 
 
 def test_the_worked_example_of_own_methods(photos, tmp_path):

@@ -1,7 +1,9 @@
 import json
 import math
+import os
 import signal
 import time
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -12,6 +14,7 @@ from helpers import (
     logged_keys,
     randn,
     rms,
+    slurm_task,
     start,
     wandb_records,
     write_photos,
@@ -135,7 +138,9 @@ def test_training_lowers_the_error_and_the_export_describes_itself(eight, tmp_pa
 def test_accumulation_checkpointing_and_two_processes_keep_the_result(eight, tmp_path):
     common = ["optimizer.name=adamw", "optimizer.warmup=0", "trainer.max_steps=4"]
     two = ["trainer.devices=2", "trainer.strategy=ddp", "wandb.mode=disabled"]
-    processes = start("train", *arguments(eight, tmp_path / "ddp", *common, *two))
+    processes = start(
+        "train", *arguments(eight, tmp_path / "ddp", *common, *two), **slurm_task(0, 1)
+    )
     plain = fit(eight, tmp_path / "plain", *common)
     lean = fit(
         eight,
@@ -147,8 +152,18 @@ def test_accumulation_checkpointing_and_two_processes_keep_the_result(eight, tmp
     other = fit(eight, tmp_path / "other", *common, "seed=1")
     output = processes.communicate(timeout=250)[0]
     assert processes.returncode == 0, output
+    assert "processes: 2" in output
     assert distance(plain, lean) < 0.02 * distance(plain, other)
     assert distance(plain, tmp_path / "ddp" / "prior.safetensors") < 0.02 * distance(plain, other)
+
+
+def test_more_tasks_than_devices_are_refused(eight, tmp_path):
+    with (
+        patch.dict(os.environ, slurm_task(0, 2)),
+        pytest.raises(RestoreError, match="started 2 processes"),
+    ):
+        fit(eight, tmp_path / "out", *TINY)
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_killed_run_resumes_exactly_and_in_the_same_wandb_run(eight, tmp_path):

@@ -1,6 +1,7 @@
 """Running Lightning's trainer in a folder that a killed run can resume from."""
 
 import logging
+import os
 import sys
 import uuid
 import warnings
@@ -9,12 +10,18 @@ from typing import Any
 
 import torch
 from lightning import Callback, Trainer
+from lightning.fabric.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    TorchElasticEnvironment,
+)
 from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.strategies.launchers import _SubprocessScriptLauncher
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from eval.folder import OutputFolder
+from eval.processes import srun_environment, srun_tasks
 from eval.tracking import tracked
 from restore.devices import has_native_bfloat16, pick_device
 from restore.errors import RestoreError, first_line, require
@@ -41,21 +48,16 @@ def fit(
     saver = SaveProgress(
         folder.path, config["save_every"], EXPORT_DTYPES[config["export_dtype"]], settings
     )
-    trainer = _trainer(config["trainer"], [saver, *callbacks])
-    launcher = trainer.strategy.launcher
-    if in_sweep and isinstance(launcher, _SubprocessScriptLauncher):
-        require(
-            launcher.cluster_environment.creates_processes_externally,
-            "With -m, DDP would rerun the whole sweep in each process. "
-            "Use trainer.strategy=ddp_spawn.",
-        )
+    trainer = _trainer(config["trainer"], [saver, *callbacks], folder.path)
+    _check_processes(trainer, in_sweep)
 
     state, export = folder.path / STATE_FILE, folder.path / module.export_name
     identity = folder.read("wandb.json") or {"id": uuid.uuid4().hex[:12]}
     if trainer.is_global_zero:
         folder.claim(settings, (export.name, STATE_FILE))
         folder.write("wandb.json", identity)
-        log.info("%s %s", "Resuming in" if state.exists() else "Training in", folder.path)
+        action = "Resuming" if state.exists() else "Training"
+        log.info("%s in %s (processes: %d)", action, folder.path, trainer.world_size)
     wandb = config["wandb"] | ({} if trainer.is_global_zero else {"mode": "disabled"})
     with tracked(
         wandb, folder.path, id=identity["id"], name=folder.path.name, config=config
@@ -78,7 +80,7 @@ def fit(
     return export
 
 
-def _trainer(options: dict[str, Any], callbacks: list[Callback]) -> Trainer:
+def _trainer(options: dict[str, Any], callbacks: list[Callback], home: Path) -> Trainer:
     _quieten_lightning()
     options = dict(options)
     if options["precision"] is None:
@@ -90,6 +92,8 @@ def _trainer(options: dict[str, Any], callbacks: list[Callback]) -> Trainer:
         callbacks = [*callbacks, TQDMProgressBar(refresh_rate=1 if sys.stdout.isatty() else 100)]
     fixed: dict[str, Any] = {
         "callbacks": callbacks,
+        "plugins": _slurm_plugin(),
+        "default_root_dir": home,  # Under SLURM, Lightning resumes any hpc_ckpt file that is there.
         "logger": False,
         "enable_checkpointing": False,
         "enable_model_summary": False,
@@ -105,8 +109,38 @@ def _trainer(options: dict[str, Any], callbacks: list[Callback]) -> Trainer:
         ) from error
 
 
+def _check_processes(trainer: Trainer, in_sweep: bool) -> None:
+    started = int(os.environ["WORLD_SIZE"]) if TorchElasticEnvironment.detect() else srun_tasks()
+    wanted = trainer.num_nodes * trainer.num_devices
+    require(
+        started in (1, wanted),
+        f"srun or torchrun started {started} processes, and trainer.num_nodes={trainer.num_nodes} "
+        f"with trainer.devices={trainer.num_devices} needs {wanted}. Make the two agree.",
+    )
+    launcher = trainer.strategy.launcher
+    if in_sweep and isinstance(launcher, _SubprocessScriptLauncher):
+        require(
+            launcher.cluster_environment.creates_processes_externally,
+            "With -m, DDP would rerun the whole sweep in each process. "
+            "Use trainer.strategy=ddp_spawn.",
+        )
+
+
+def _slurm_plugin() -> ClusterEnvironment | None:
+    """A lone SLURM task starts a process for each device itself, as it would on a workstation."""
+    if "SLURM_JOB_ID" not in os.environ or TorchElasticEnvironment.detect():
+        return None
+    return srun_environment() if srun_tasks() > 1 else LightningEnvironment()
+
+
 def _quieten_lightning() -> None:
     for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    for hint in ("LeafSpec", "many workers", "in eval mode", "mid-epoch|ended before the epoch"):
+    for hint in (
+        "LeafSpec",
+        "many workers",
+        "in eval mode",
+        "`srun`",
+        "mid-epoch|ended before the epoch",
+    ):
         warnings.filterwarnings("ignore", f".*({hint})")
