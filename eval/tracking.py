@@ -1,5 +1,6 @@
 """One Weights & Biases run for one job, closed with the job's true exit status."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from restore.errors import RestoreError, first_line, require
+
+log = logging.getLogger(__name__)
 
 MODES = ("offline", "online", "disabled")
 
@@ -46,4 +49,7 @@ def tracked(settings: dict[str, Any], folder: Path, **details: Any) -> Iterator[
         yield run
         exit_code = 0
     finally:
-        run.finish(exit_code=exit_code)
+        try:
+            run.finish(exit_code=exit_code)
+        except Exception as error:  # SLURM's SIGTERM kills W&B's helper; what that raises varies.
+            log.warning("W&B could not close its run (%s).", first_line(error))

@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 from html.parser import HTMLParser
+from unittest.mock import Mock
 
 import pytest
 from helpers import command, config, logged_keys, read_records, wandb_records, write_photos
@@ -17,6 +18,8 @@ from eval.report.text_formats import latex, markdown
 from eval.rescore import rescore
 from eval.results import finished_runs
 from eval.run import evaluate
+from eval.sweep import run_in_sweep, unfinished_jobs
+from eval.tracking import tracked
 from restore.cli import create
 from restore.presets import CONF, choose, options
 
@@ -74,6 +77,21 @@ def test_an_experiment_runs_through_submitit_and_skips_what_cannot_work(photos, 
     assert sweep.name.startswith("table2-")
     assert [run.settings()["sampler"]["name"] for run in finished_runs([sweep])] == ["subdaps_pp"]
     assert "skipped: sampler=pigdm: PiGDM" in (sweep / "report" / "report.md").read_text()
+
+
+def test_a_job_that_is_stopped_for_requeueing_has_not_failed(tmp_path, monkeypatch):
+    """submitit requeues a job and then exits, by when SLURM has killed W&B's helper."""
+    monkeypatch.setattr(
+        "wandb.init", lambda **_: Mock(finish=Mock(side_effect=ConnectionResetError))
+    )
+
+    def work():
+        with tracked({"mode": "offline"}, tmp_path):
+            raise SystemExit(-1)
+
+    with pytest.raises(SystemExit):
+        run_in_sweep(tmp_path, 0, [], work)
+    assert unfinished_jobs(tmp_path) == []
 
 
 @pytest.mark.parametrize("experiment", options("experiment"))
