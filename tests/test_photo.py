@@ -19,6 +19,7 @@ from restore.photo.cli import parser
 from restore.photo.damage import Damage
 from restore.photo.inputs import read_kernel
 from restore.photo.noise_level import estimate_noise
+from restore.samplers.latent import SILO
 
 PHOTO = to_pil(face(48)[0]).crop((0, 4, 48, 40))
 SHAKE = np.array([[0, 0, 0, 0, 0, 3], [2, 0, 0, 0, 2, 0], [0, 2, 3, 1, 0, 0]] + [[0] * 6] * 2)
@@ -37,9 +38,10 @@ def gap(a, b):
     return np.abs(np.array(a, float) - np.array(b, float)).mean()
 
 
-def test_a_sampler_that_was_trained_for_one_operator_is_refused():
+@pytest.mark.parametrize("sampler", ["silo", SILO()])
+def test_a_sampler_that_was_trained_for_one_operator_is_refused(sampler):
     with pytest.raises(RestoreError, match="SILO knows only"):
-        Restorer("silo", "compact_latent")
+        Restorer(sampler, "compact_latent")
 
 
 @pytest.mark.parametrize("ink", [0, 60])

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from hydra.utils import get_object
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
@@ -46,10 +47,15 @@ class Restorer:
         device: str = "auto",
     ) -> None:
         self._sampler = sampler if isinstance(sampler, Sampler) else read_option("sampler", sampler)
+        kind = (
+            type(self._sampler)
+            if isinstance(self._sampler, Sampler)
+            else get_object(self._sampler["_target_"])
+        )
         require(
-            sampler != "silo",
-            "SILO knows only the one operator that it was trained for, so it cannot restore your "
-            "photos. Choose another sampler, such as latent_daps.",
+            not kind.trained_for_one_operator,
+            f"{kind.__name__} knows only the one operator that it was trained for, so it cannot "
+            "restore your photos. Choose another sampler, such as latent_daps.",
         )
         settings = EngineSettings(device)
         self.engine = Engine(prior if isinstance(prior, Prior) else load_named(prior), settings)

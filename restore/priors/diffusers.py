@@ -14,6 +14,7 @@ from restore.errors import RestoreError, first_line, require
 from restore.files import read_json
 from restore.priors.base import Adapter, NoisePrior
 from restore.priors.tiling import run_tiled
+from restore.progress import HiddenBar
 from restore.schedule import rhos_from_betas
 
 log = logging.getLogger(__name__)
@@ -65,7 +66,8 @@ def find_model(name: str) -> Path:
         return folder
     download: Any = partial(snapshot_download, name, allow_patterns=WANTED_FILES)
     try:
-        if missing := sum(file.file_size for file in download(dry_run=True) if file.will_download):
+        files = download(dry_run=True, tqdm_class=HiddenBar)
+        if missing := sum(file.file_size for file in files if file.will_download):
             log.info("Downloading %s (%d MB) from the Hugging Face hub", name, missing / 1e6)
             return Path(download())
     except Exception as error:  # The hub's client raises its transport's errors too.

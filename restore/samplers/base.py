@@ -17,6 +17,7 @@ class Sampler:
 
     linear_only: ClassVar[bool] = False
     latent: ClassVar[bool] = False
+    trained_for_one_operator: ClassVar[bool] = False
     backpropagates: ClassVar[bool] = False
     """Whether it differentiates the network, which takes more memory for each image."""
 

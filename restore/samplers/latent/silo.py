@@ -21,6 +21,8 @@ CODE_LIMIT = 4.0
 class SILO(LatentSampler):
     """Encodes the measurement once and decodes the result once. `weights` is the operator's file."""
 
+    trained_for_one_operator = True
+
     weights: str = "silo.safetensors"
     steps: int = 999
     guidance: float = 0.5
