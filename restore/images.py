@@ -4,14 +4,19 @@ import io
 import logging
 import warnings
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image, ImageCms, ImageOps
+from numpy.typing import NDArray
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION
 from torch import Tensor
 
 from restore.errors import RestoreError, first_line, require
@@ -45,6 +50,7 @@ class Photo:
     one_channel: bool = False
     alpha: Image.Image | None = None
     profile: bytes | None = None
+    dpi: tuple[float, ...] | None = None
 
     @cached_property
     def grey(self) -> bool:
@@ -83,10 +89,17 @@ def unique_names(paths: list[Path]) -> list[str]:
     return names
 
 
-def read_photo(path: Path) -> Photo:
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
+    """Whatever goes wrong inside the block is reported as a problem with the file."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            return to_photo(image)
+            yield image
+    except UnidentifiedImageError as error:
+        raise RestoreError(
+            f"Cannot read {path}: it is damaged, or not a PNG, JPEG, WebP, AVIF, BMP, GIF, PPM or "
+            "ordinary TIFF image. Save it as a PNG, or remove it."
+        ) from error
     except (
         OSError,
         SyntaxError,
@@ -100,31 +113,58 @@ def read_photo(path: Path) -> Photo:
         ) from error
 
 
-def to_photo(image: Image.Image) -> Photo:
+def read_photo(path: Path) -> Photo:
+    with open_image(path) as image:
+        return to_photo(image)
+
+
+def check_size(image: Image.Image) -> None:
     require(
         image.width * image.height <= MAX_PIXELS,
         f"{image.width}x{image.height} is over the limit of {MAX_PIXELS // 10**6} megapixels.",
     )
+
+
+def to_photo(image: Image.Image) -> Photo:
+    check_size(image)
+    tags = dict(getattr(image, "tag_v2", {}))
     # Pillow opens 16-bit grey with alpha as RGBA.
     deep_grey = any(tile.args == "LA;16B" for tile in getattr(image, "tile", []))
     image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")
+    dpi = tuple(float(value) for value in image.info.get("dpi", ()))
     if image.mode in ("CMYK", "LAB"):
         image, profile = _to_srgb(image, profile), None
     one_channel = deep_grey or Image.getmodebase(image.mode) == "L"
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
 
     if image.mode[0] in "IF":
-        values, white = (
-            np.array(image, dtype=np.float32)[..., None],
-            1 if image.mode == "F" else 65535,
-        )
-        require(0 <= values.min() <= values.max() <= white, f"Its values lie outside 0 to {white}.")
+        values, white = _deep_grey(image, tags)[..., None], 1.0
     else:
         colours = image.convert("RGBA") if alpha else image
         values, white = np.array(colours.convert("RGB")), 255
     pixels = torch.from_numpy(values).permute(2, 0, 1).expand(3, -1, -1).contiguous().float()
-    return Photo(pixels.div_(white / 2).sub_(1), one_channel, alpha, profile)
+    return Photo(
+        pixels.div_(white / 2).sub_(1),
+        one_channel,
+        alpha,
+        profile,
+        dpi if dpi and all(1 < value < 1e5 for value in dpi) else None,
+    )
+
+
+def _deep_grey(image: Image.Image, tiff_tags: dict[int, Any]) -> NDArray[np.float32]:
+    """From 0 to 1. Past 8 bits, Pillow leaves a TIFF's depth and polarity to its caller."""
+    values = np.array(image, dtype=np.float32)
+    bits = tiff_tags.get(BITSPERSAMPLE, (16,))[0]
+    white = 1 if image.mode == "F" else 2 ** min(bits, 16) - 1
+    require(0 <= values.min() <= values.max() <= white, f"Its values lie outside 0 to {white}.")
+    require(
+        not (image.mode == "I" and 0 < values.max() <= 255),
+        "It has 32-bit integers, none above 255, so its white is unknown.",
+    )
+    values /= white
+    return 1 - values if tiff_tags.get(PHOTOMETRIC_INTERPRETATION) == 0 else values
 
 
 def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

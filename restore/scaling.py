@@ -37,6 +37,16 @@ def block_sum(images: Tensor, factor: int) -> Tensor:
     return F.avg_pool2d(images, factor, ceil_mode=True, divisor_override=1)
 
 
+def dilate(marked: Tensor, radius: int) -> Tensor:
+    """Grow the true areas of an (H,W) map by `radius` pixels."""
+    for dim in (0, 1):
+        padded = F.pad(marked, (radius, radius) if dim else (0, 0, radius, radius))
+        marked = marked.clone()
+        for offset in range(2 * radius + 1):
+            marked |= padded.narrow(dim, offset, marked.shape[dim])
+    return marked
+
+
 def mirror(index: Tensor, length: int, repeat_edge: bool = True) -> Tensor:
     """Fold any integer positions into range(length) by mirroring at both ends."""
     period = max(1, 2 * length - (0 if repeat_edge else 2))

@@ -3,31 +3,24 @@
 import numpy as np
 import pytest
 import torch
-from helpers import command, face, randn
+from helpers import SHAKE, command, face, randn
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, ImageDraw
+from PIL import Image, ImageCms
+from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION
 from scipy import ndimage
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from restore import RestoreError, Restorer
-from restore.images import read_photo, to_photo, to_pil
+from restore.images import read_photo, to_pil
 from restore.photo import tiles
 from restore.photo.batch import restore_files
 from restore.photo.cli import parser
 from restore.photo.damage import Damage
-from restore.photo.inputs import read_kernel
-from restore.photo.noise_level import estimate_noise
 from restore.samplers.latent import SILO
 
 PHOTO = to_pil(face(48)[0]).crop((0, 4, 48, 40))
-SHAKE = np.array([[0, 0, 0, 0, 0, 3], [2, 0, 0, 0, 2, 0], [0, 2, 3, 1, 0, 0]] + [[0] * 6] * 2)
-
-
-@pytest.fixture(scope="module")
-def restorer():
-    return Restorer(device="cpu")
 
 
 def cli(*arguments):
@@ -42,23 +35,6 @@ def gap(a, b):
 def test_a_sampler_that_was_trained_for_one_operator_is_refused(sampler):
     with pytest.raises(RestoreError, match="SILO knows only"):
         Restorer(sampler, "compact_latent")
-
-
-@pytest.mark.parametrize("ink", [0, 60])
-def test_the_edges_of_a_drawing_are_not_taken_for_noise(restorer, ink):
-    blocks = np.random.default_rng(0).random((8, 8)) < 0.5
-    drawing = np.where(np.kron(blocks, np.ones((5, 5))), ink, 255 - ink).astype(np.uint8)
-    assert gap(restorer(drawing, "denoising"), drawing) < 1
-
-
-@pytest.mark.parametrize("paper", [255, 240])
-def test_on_a_page_of_text_only_a_photo_has_noise(paper):
-    page = Image.new("RGB", (300, 300), (paper,) * 3)
-    ImageDraw.Draw(page).text((5, 5), "Grumpy wizards make toxic brew\n" * 8, "black", font_size=16)
-    pixels = to_photo(page).pixels
-    assert estimate_noise(pixels) == 0
-    pixels[:, -96:, -96:] = face(96)[0] / 2 + 0.08 * randn(3, 96, 96)
-    assert estimate_noise(pixels) == pytest.approx(0.08, rel=0.15)
 
 
 def test_a_blur_by_other_software_is_undone_up_to_the_borders_and_across_tiles(
@@ -137,31 +113,12 @@ def test_arrays_and_tensors_come_back_as_they_went_in(restorer):
         restorer(array.astype(float), "denoising")
 
 
-@pytest.mark.parametrize("sigma", [0.02, 0.1])
-def test_the_noise_estimate(sigma):
-    clean = 0.6 * torch.tensor(ndimage.gaussian_filter(face(192)[0].numpy(), (0, 1, 1)))
-    assert estimate_noise(clean + sigma * randn(3, 192, 192).float()) == pytest.approx(
-        sigma, rel=0.06
-    )
-
-
 @given(height=st.integers(1, 1300), width=st.integers(1, 60), scale=st.sampled_from([1, 3, 50]))
 def test_tile_weights_sum_to_one(height, width, scale):
     mosaic = tiles.Mosaic((height // scale + 1, width), Damage("super_resolution", scale=scale))
     for window in mosaic.windows:
         mosaic.add(window, torch.ones(mosaic.tile_size))
     assert (mosaic.image - 1).abs().max() < 1e-5
-
-
-def test_a_kernel_is_the_same_in_every_form(tmp_path):
-    padded = np.pad(SHAKE, 40)
-    np.save(tmp_path / "k.npy", padded * 0.01)
-    Image.fromarray((padded * 80).astype(np.uint8)).convert("RGB").save(tmp_path / "k.png")
-    Image.fromarray((padded * 20000).astype(np.uint16)).save(tmp_path / "deep.png")
-    for name in ("k.npy", "k.png", "deep.png"):
-        np.testing.assert_allclose(read_kernel(tmp_path / name), SHAKE / SHAKE.sum(), atol=1e-6)
-    with pytest.raises(RestoreError, match="dark on white"):
-        read_kernel(255 - 80 * padded)
 
 
 def test_ordinary_files_keep_what_they_had(tmp_path, capsys):
@@ -176,7 +133,7 @@ def test_ordinary_files_keep_what_they_had(tmp_path, capsys):
     )
     PHOTO.convert("CMYK").save(folder / "ink.tif")
     PHOTO.save(folder / "twin.webp", lossless=True)
-    PHOTO.save(folder / "twin.png", icc_profile=profile)
+    PHOTO.save(folder / "twin.png", icc_profile=profile, dpi=(600, 600))
     PHOTO.quantize().save(folder / "palette.png")
     see_through.save(folder / "alpha.png")
     Image.fromarray(np.array(grey).astype(np.uint16) * 257).save(folder / "deep.png")
@@ -184,7 +141,7 @@ def test_ordinary_files_keep_what_they_had(tmp_path, capsys):
     (folder / "notes.txt").write_text("stray")
 
     assert cli(folder, "-o", tmp_path / "out", "--task", "denoising", "--noise", "0.004") == 1
-    assert "bad.png" in capsys.readouterr().err
+    assert "bad.png: it is damaged" in capsys.readouterr().err
     outputs = {path.stem: Image.open(path) for path in (tmp_path / "out").iterdir()}
     assert outputs.keys() == {
         "turned é",
@@ -201,6 +158,7 @@ def test_ordinary_files_keep_what_they_had(tmp_path, capsys):
         assert gap(image, expected) < 4
     assert outputs["alpha"].getchannel("A").tobytes() == alpha.tobytes()
     assert outputs["twin.png"].info["icc_profile"] == profile
+    assert outputs["twin.png"].info["dpi"] == pytest.approx((600, 600), abs=0.1)
 
 
 def test_masks_are_matched_by_name(tmp_path):
@@ -258,6 +216,8 @@ def test_files_are_replaced_only_when_asked_and_inputs_never(tmp_path):
         ({"task": "inpainting"}, "nothing to fill"),
         ({"mask": np.ones((3, 3))}, "same size"),
         ({"mask": PHOTO}, "not black and white"),
+        ({"mask": np.arange(36 * 48).reshape(36, 48) % 48 != 5}, "may be inverted"),
+        ({"mask": np.ones((48, 36))}, "Turn it"),
         ({"kernel": np.zeros((3, 3))}, "empty"),
         ({"scale": 1000}, "over the limit"),
         ({"task": "denoising", "noise": 5}, "fraction of the pixel range"),
@@ -273,3 +233,30 @@ def test_a_photo_past_the_limit_is_refused_unread(tmp_path):
     (tmp_path / "huge.png").write_bytes((tmp_path / "huge.png").read_bytes()[:200])
     with pytest.raises(RestoreError, match="over the limit of 64 megapixels"):
         read_photo(tmp_path / "huge.png")
+
+
+def test_what_is_left_out_is_named(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    PHOTO.save(folder / "pages.tif", save_all=True, append_images=[PHOTO])
+    (folder / "phone.HEIC").write_bytes(b"")
+    status, output = command("restore", folder, "-o", tmp_path / "out", "--task", "denoising")
+    assert status == 0, output
+    assert "Passing over phone.HEIC" in output
+    assert "pages.tif holds several pictures" in output
+
+
+def test_a_deep_tiff_has_its_own_polarity_and_needs_a_known_white(tmp_path):
+    grey = np.array(PHOTO.convert("L"))
+    stored = Image.fromarray((255 - grey).astype(np.uint16) * 257)
+    stored.save(tmp_path / "scan.tif", tiffinfo={PHOTOMETRIC_INTERPRETATION: 0})
+    assert gap(read_photo(tmp_path / "scan.tif").to_pil(), grey) == 0
+    Image.fromarray(grey.astype(np.int32)).save(tmp_path / "wide.tif")
+    with pytest.raises(RestoreError, match="white is unknown"):
+        read_photo(tmp_path / "wide.tif")
+
+
+def test_numpy_integers_and_byte_orders(restorer):
+    deep = np.array(PHOTO).astype(np.uint16) * 257
+    two, one = np.int64(2), np.int64(1)
+    result = restorer(deep.astype(">u2"), scale=two, samples=one, seed=two)
+    assert (result == restorer(deep, scale=2, seed=2)).all()

@@ -9,9 +9,9 @@ from pathlib import Path
 from restore.cli import USER_ERRORS, describe
 from restore.errors import RestoreError, require
 from restore.files import check_writable
-from restore.images import SUFFIXES, list_images, read_photo, unique_names, write_png
+from restore.images import SUFFIXES, list_images, open_image, to_photo, unique_names, write_png
 from restore.photo.damage import Damage, resolve_task
-from restore.photo.inputs import read_kernel
+from restore.photo.patterns import read_kernel
 from restore.photo.restorer import Restorer, noise_sigma, sigma_per_noise
 from restore.photo.saving import FORMATS, check_format, write_photo
 from restore.progress import progress_bar
@@ -73,6 +73,8 @@ def plan(inputs: list[Path], output: Path, helpers: Path | None) -> list[Errand]
         found = (
             [p for p in list_images(path) if not _among(p, protected)] if path.is_dir() else [path]
         )
+        if path.is_dir():
+            _name_passed_over(path)
         require(found, f"{path} holds no images.")
         sources += found
     sources = list({path.resolve(): path for path in sources}.values())
@@ -103,6 +105,17 @@ def plan(inputs: list[Path], output: Path, helpers: Path | None) -> list[Errand]
     return errands
 
 
+def _name_passed_over(folder: Path) -> None:
+    names = sorted(
+        path.name
+        for path in folder.iterdir()
+        if path.is_file() and path.suffix.lower() not in SUFFIXES and not path.name.startswith(".")
+    )
+    if names:
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        log.info("Passing over %s%s: not of a supported image type.", ", ".join(names[:5]), more)
+
+
 def _identity(path: Path) -> tuple[int, int]:
     """Equal for two names of one file."""
     status = path.stat()
@@ -119,7 +132,10 @@ def _restore_file(restorer: Restorer, errand: Errand, task: str, options: Namesp
             options.overwrite or not target.exists(),
             f"{target} exists. To replace it, add --overwrite.",
         )
-    photo = read_photo(errand.source)
+    with open_image(errand.source) as image:
+        photo = to_photo(image)
+        if image.format != "MPO" and getattr(image, "is_animated", False):  # An MPO adds previews.
+            log.warning("%s holds several pictures. Only the first is restored.", errand.source)
     kernel, mask = (_matching(path, errand.source) for path in (options.kernel, options.mask))
     if mask and photo.alpha and mask.samefile(errand.source):
         mask = None
@@ -132,6 +148,8 @@ def _restore_file(restorer: Restorer, errand: Errand, task: str, options: Namesp
     filled = (
         "" if damage.hidden is None else f", filling in {damage.hidden.float().mean():.1%} of it"
     )
+    if damage.ignored is not None:
+        filled = f", ignoring {damage.ignored.float().mean():.1%} as overexposed or transparent"
     log.info(
         "%s: %s, noise %.4f of the pixel range (%s)%s", errand.source, task, noise, origin, filled
     )

@@ -1,7 +1,8 @@
 """What happened to a photo, as an operator for any rectangle of it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 
 import numpy as np
 import torch
@@ -12,11 +13,14 @@ from torch import Tensor
 from restore import operators
 from restore.errors import RestoreError, require
 from restore.images import MAX_PIXELS, Photo
-from restore.operators import Draw, Operator
+from restore.operators import Draw, LinearOperator, Operator
+from restore.operators.base import Chain, LinearChain
 from restore.operators.kernels import gaussian_kernel
 from restore.operators.nonlinear import FromLight, ToLight
-from restore.photo.inputs import MAX_KERNEL, Pattern, read_kernel, read_mask
+from restore.photo.overexposure import overexposed
+from restore.photo.patterns import MAX_KERNEL, Pattern, read_kernel, read_mask
 from restore.scaling import Size, block_sum, size_of
+from restore.solvers.conjugate_gradient import Map
 
 Window = tuple[slice, slice]
 
@@ -67,9 +71,29 @@ class Damage:
     scale: int = 1
     fills_alpha: bool = False
     """The photo's transparency marks its holes, so the result is opaque."""
+    ignored: Tensor | None = None
+    """Pixels that would mislead: invisible ones, and overexposed trails. They stay as they are."""
 
     @classmethod
     def of(
+        cls,
+        photo: Photo,
+        task: str,
+        kernel: Pattern | None,
+        blur_sigma: float | None,
+        mask: Pattern | None,
+        scale: int | None,
+    ) -> "Damage":
+        damage = cls._described(photo, task, kernel, blur_sigma, mask, scale)
+        ignored = torch.zeros(size_of(photo.pixels), dtype=torch.bool)
+        if photo.alpha and damage.hidden is None:
+            ignored = torch.from_numpy(np.array(photo.alpha) == 0)
+        if damage.kernel is not None:
+            ignored |= overexposed(photo.pixels, damage.kernel, ignored)
+        return replace(damage, ignored=ignored) if ignored.any() else damage
+
+    @classmethod
+    def _described(
         cls,
         photo: Photo,
         task: str,
@@ -89,7 +113,7 @@ class Damage:
             return cls(task, kernel=read_kernel(kernel))
         if scale is not None:
             require(
-                isinstance(scale, int) and scale >= 1,
+                isinstance(scale, Integral) and scale >= 1,
                 f"--scale must be a whole number from 1 up; it is {scale}.",
             )
             require(
@@ -97,7 +121,7 @@ class Damage:
                 f"The result would be {width * scale}x{height * scale}, over the limit of "
                 f"{MAX_PIXELS // 10**6} megapixels. Lower --scale, or crop the photo.",
             )
-            return cls(task, scale=scale)
+            return cls(task, scale=int(scale))
         if mask is not None:
             return cls(task, hidden=read_mask(mask, (height, width)))
         if "mask" in TASK_OPTIONS[task]:
@@ -108,6 +132,9 @@ class Damage:
                 hidden.any(),
                 "There is nothing to fill in. Give a --mask, or a photo with transparent pixels.",
             )
+            require(
+                not hidden.all(), "No pixel is fully opaque, so none would be kept. Give a --mask."
+            )
             return cls(task, hidden=hidden, fills_alpha=True)
         return cls(task)
 
@@ -116,26 +143,35 @@ class Damage:
         """How far the damage spreads light, in the photo's pixels."""
         return 0 if self.kernel is None else max(self.kernel.shape) // 2
 
+    @property
+    def unknown(self) -> Tensor | None:
+        """The pixels that say nothing about the scene."""
+        return self.ignored if self.hidden is None else self.hidden
+
     def kept_alpha(self, photo: Photo) -> Image.Image | None:
         return None if self.fills_alpha else photo.alpha
 
     def first_guess(self, pixels: Tensor) -> Tensor:
         """Holes are filled from the whole photo, since one may be larger than a tile."""
-        return (
-            pixels
-            if self.hidden is None
-            else fill_smoothly(pixels[None], ~self.hidden[None, None])[0]
-        )
+        unknown = self.unknown
+        return pixels if unknown is None else fill_smoothly(pixels[None], ~unknown[None, None])[0]
 
     def problem(
         self, guess: Tensor, windows: list[Window], device: torch.device
     ) -> tuple[Operator, Tensor]:
         """The operator and the measurement of equally large windows of `first_guess`'s result."""
         y = torch.stack([guess[:, rows, columns] for rows, columns in windows]).to(device)
-        if self.hidden is None:
-            return self._operator(size_of(y), device), y
-        kept = torch.stack([~self.hidden[window] for window in windows])[:, None].to(y)
-        return Holes(kept, y), y * kept
+        operator, unknown = self._operator(size_of(y), device), self.unknown
+        # Only deblurring is misled by a smooth filling in place of the ignored pixels.
+        if unknown is None or (self.hidden is None and self.kernel is None):
+            return operator, y
+        kept = torch.stack([~unknown[window] for window in windows])[:, None].to(y)
+        if self.hidden is not None:
+            return Holes(kept, y), y * kept
+        if kept.all():
+            return operator, y
+        kind = PartlySeen if isinstance(operator, LinearOperator) else Chain
+        return kind(operator, Holes(kept, y)), y * kept
 
     def _operator(self, size: Size, device: torch.device) -> Operator:
         draw = Draw((size[0] * self.scale, size[1] * self.scale), [], device)
@@ -170,6 +206,13 @@ class Holes(operators.Mask):
 
     def lift(self, y: Tensor) -> Tensor:
         return self.guess
+
+
+class PartlySeen(LinearChain):
+    """A blur, and then `Holes`."""
+
+    def preconditioner(self, c: float) -> Map:
+        return self.first.preconditioner(c)
 
 
 def fill_smoothly(pixels: Tensor, kept: Tensor) -> Tensor:

@@ -1,61 +1,51 @@
 """Estimating the noise of a photo from the photo alone."""
 
 import math
-from itertools import product
 
 import torch
 from torch import Tensor
 
-PATCH_SIDES = (7, 4, 2)
-PATCHES = 40_000
-PATCHES_PER_DIMENSION = 20
-DRAWING_SHARE = 2 / 3
-"""In a drawing, more than this share of the pixels equal their neighbour."""
+from restore.photo.grain import MOST_COARSE, Grain, measure_grain
+
+BLURS = ("motion_blur", "gaussian_blur", "gamma_blur")
 BRIGHTNESS = (3**-0.5,) * 3
 """Keeps its noise through JPEG, which removes most of the colour's."""
 COLOUR = (6**-0.5, -2 * 6**-0.5, 6**-0.5)
 """Has much less fine detail than the brightness."""
+AS_NOISY = 0.7
+"""Colour with this share of the brightness's grain has the same noise, and shows it better."""
+COARSE_WEIGHT, BLOCK_WEIGHT = 0.95, 0.4
+JPEG_BLOCK, JPEG_LINES = 8, 1024
+CHANCE_ROUGHNESS = 1.15
 
 
-def estimate_noise(
-    pixels: Tensor, hidden: Tensor | None = None, mix: tuple[float, ...] = BRIGHTNESS
-) -> float:
-    """The noise's standard deviation in one unit-length `mix` of a (3,H,W) image's channels.
-
-    Patches of a photo lie near a subspace, so the smallest eigenvalues of their covariance are
-    noise (Chen, Zhu and Heng, 2015). Returns 0 if there is too little to tell from.
-    """
-    plane = torch.tensordot(pixels.new_tensor(mix), pixels, dims=1)
-    # Clipping removes noise.
-    clipped = (pixels.amax(dim=0) >= 1) | (pixels.amin(dim=0) <= -1)
-    flat = plane == plane.roll(1, dims=-1)
-    if flat.count_nonzero() > DRAWING_SHARE * flat.numel():
-        # A drawing or a text. Its hard edges would pass for noise, so only a photo within it counts.
-        attempts = [(clipped | flat, PATCH_SIDES[0])]
-    else:
-        attempts = [*product((clipped, torch.zeros_like(clipped)), PATCH_SIDES)]
-    for skipped, side in attempts:
-        patches = _patches(plane, skipped if hidden is None else skipped | hidden, side)
-        if len(patches) >= PATCHES_PER_DIMENSION * side**2:
-            return _noise_floor(patches)
-    return 0.0
+def estimate_noise(pixels: Tensor, task: str, unknown: Tensor | None = None) -> float:
+    """The deviation of the white noise that would hinder `task` as much as a (3,H,W) photo's own."""
+    blurred = task in BLURS
+    # For the other tasks, too low a guess does little harm, and too high a one smooths.
+    must_not_be_low = blurred or task == "denoising"
+    grain = measure_grain(pixels, unknown, BRIGHTNESS, sharp=not blurred)
+    if not pixels[1:].equal(pixels[:-1]):
+        colour = measure_grain(pixels, unknown, COLOUR, sharp=not blurred)
+        if not must_not_be_low or colour.fine > AS_NOISY * grain.fine:
+            grain = Grain(*map(min, grain, colour))
+    if not must_not_be_low:
+        return grain.fine
+    # A camera spreads each pixel's noise over its neighbours, which weakens only the fine band.
+    sigma = max(grain.fine, min(COARSE_WEIGHT * grain.coarse, MOST_COARSE * grain.fine))
+    return max(sigma, BLOCK_WEIGHT * blockiness(pixels, unknown)) if blurred else sigma
 
 
-def _patches(image: Tensor, unusable: Tensor, side: int) -> Tensor:
-    if min(image.shape) < side:
-        return image.new_empty(0, side**2)
-    stride = max(1, math.isqrt(image.numel() // PATCHES)) | 1  # Odd, to miss JPEG's block grid.
-    values, flags = (
-        plane.unfold(0, side, stride).unfold(1, side, stride).reshape(-1, side**2)
-        for plane in (image, unusable)
-    )
-    return values[~flags.any(dim=1)]
-
-
-def _noise_floor(patches: Tensor) -> float:
-    """Drop the largest eigenvalues until the rest lie evenly about their mean, as noise's do."""
-    eigenvalues = torch.linalg.eigvalsh(torch.cov(patches.double().T))
-    count = len(eigenvalues)
-    while count > 1 and eigenvalues[:count].mean() > eigenvalues[:count].quantile(0.5) * 1.02:
-        count -= 1
-    return math.sqrt(max(0, float(eigenvalues[:count].mean())))
+def blockiness(pixels: Tensor, unknown: Tensor | None = None) -> float:
+    """How much rougher a JPEG is across the edges of its blocks, wherever its grid lies."""
+    if min(pixels.shape[1:]) < 4 * JPEG_BLOCK:
+        return 0.0
+    plane = torch.tensordot(pixels.new_tensor(BRIGHTNESS), pixels, dims=1)
+    if unknown is not None:
+        plane.masked_fill_(unknown, math.nan)
+    excess = []
+    for lines in (plane, plane.T):
+        steps = lines[:: -(-len(lines) // JPEG_LINES)].diff(3).abs()
+        by_phase = steps.unfold(1, JPEG_BLOCK, JPEG_BLOCK).nanmean(dim=(0, 1)).nan_to_num().square()
+        excess.append(float(by_phase.max() - CHANCE_ROUGHNESS * by_phase.min()))
+    return math.sqrt(max(0, min(excess)))

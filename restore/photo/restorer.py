@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import torch
 from hydra.utils import get_object
 from numpy.typing import NDArray
 from PIL import Image
@@ -16,8 +18,9 @@ from restore.engine import Engine, EngineSettings
 from restore.errors import RestoreError, require
 from restore.images import Photo
 from restore.photo.damage import Damage, resolve_task
-from restore.photo.inputs import Pattern, as_photo, like
-from restore.photo.noise_level import BRIGHTNESS, COLOUR, estimate_noise
+from restore.photo.inputs import as_photo, like
+from restore.photo.noise_level import estimate_noise
+from restore.photo.patterns import Pattern
 from restore.photo.tiles import Mosaic
 from restore.presets import choose, read_option
 from restore.priors import Prior
@@ -97,7 +100,7 @@ class Restorer:
     ) -> tuple[Photo, Tensor | None]:
         """The result and, for several samples, a picture of their spread. `sigma` is on [-1,1]."""
         require(
-            isinstance(samples, int) and samples > 0,
+            isinstance(samples, Integral) and samples > 0,
             f"--samples must be 1 or more; it is {samples}.",
         )
         sampler = self._sampler
@@ -112,7 +115,9 @@ class Restorer:
             operator, y = damage.problem(guess, chosen, self.engine.device)
             share = len(chosen) / (len(windows) * samples)
             for sample in range(samples):
-                seeds = [derive_seed(seed, sample, start + index) for index in range(len(chosen))]
+                seeds = [
+                    derive_seed(int(seed), sample, start + index) for index in range(len(chosen))
+                ]
                 result = self.engine.restore(
                     sampler,
                     operator,
@@ -133,21 +138,21 @@ class Restorer:
                     mosaic.add(window, tile)
 
         pixels = mosaics[0].image.clamp_(-1, 1)
+        if damage.ignored is not None and damage.scale == 1:
+            torch.where(damage.ignored, photo.pixels, pixels, out=pixels)
         if photo.grey:
             pixels = pixels.mean(dim=0).expand_as(pixels)
         if alpha := damage.kept_alpha(photo):
             alpha = alpha.resize(size_of(pixels)[::-1], Image.Resampling.BICUBIC)
-        return replace(photo, pixels=pixels, alpha=alpha), mosaics[1].image if samples > 1 else None
+        dpi = photo.dpi and tuple(value * damage.scale for value in photo.dpi)
+        restored = replace(photo, pixels=pixels, alpha=alpha, dpi=dpi)
+        return restored, mosaics[1].image if samples > 1 else None
 
 
 def noise_sigma(photo: Photo, damage: Damage, noise: float | None) -> float:
     """What the sampler is told, on [-1,1], for a `noise` that is a fraction of the pixel range."""
     if noise is None:
-        sigma = estimate_noise(photo.pixels, damage.hidden, BRIGHTNESS)
-        if damage.kernel is None and damage.task != "denoising" and not photo.grey:
-            # Here fine detail can pass for noise, and too low a guess does little harm.
-            sigma = min(sigma, estimate_noise(photo.pixels, damage.hidden, COLOUR))
-        return max(LEAST_ESTIMATE, sigma)
+        return max(LEAST_ESTIMATE, estimate_noise(photo.pixels, damage.task, damage.unknown))
     require(
         0 <= noise <= 0.5,
         f"--noise is a fraction of the pixel range, from 0 to 0.5; it is {noise}. "

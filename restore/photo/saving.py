@@ -31,6 +31,7 @@ def check_format(alpha: Image.Image | None, path: Path) -> None:
 
 def write_photo(path: Path, photo: Photo) -> None:
     name, settings = FORMATS[path.suffix.lower()]
+    settings = settings | ({"dpi": photo.dpi} if photo.dpi else {})
     image = photo.to_pil()
     image = image.convert(image.mode.removesuffix("A")) if name == "JPEG" else image
     with atomic_path(path) as partial:

@@ -1,0 +1,63 @@
+"""Kernels and masks as people save them."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import SHAKE, randn
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from restore import RestoreError
+from restore.photo.patterns import read_kernel, read_mask
+
+PADDED = np.pad(SHAKE, 40)
+
+
+def test_a_kernel_is_the_same_in_every_form(tmp_path):
+    np.save(tmp_path / "k.npy", PADDED * 0.01)
+    Image.fromarray((PADDED * 80).astype(np.uint8)).convert("RGB").save(tmp_path / "k.png")
+    Image.fromarray((PADDED * 20000).astype(np.uint16)).save(tmp_path / "deep.png")
+    Image.fromarray((PADDED * 7).astype(np.float32)).save(tmp_path / "float.tif")
+    Image.fromarray((PADDED * 80 + 1).astype(np.uint8)).save(tmp_path / "grey.png")
+    for source in (*tmp_path.iterdir(), torch.tensor(PADDED, dtype=torch.bfloat16)):
+        np.testing.assert_allclose(read_kernel(source), SHAKE / SHAKE.sum(), atol=1e-6)
+
+
+def test_a_noisy_background_is_removed_and_a_white_one_refused():
+    noise = 2 * randn(*PADDED.shape).numpy()
+    kernel = read_kernel(10 + 80 * PADDED + noise)
+    assert max(kernel.shape) < 12
+    assert float(kernel.flatten().topk(6).values.sum()) > 0.95
+    with pytest.raises(RestoreError, match="dark on white"):
+        read_kernel(220 - 60 * PADDED + 3 * noise)
+
+
+@given(
+    radius=st.integers(5, 30),
+    across=st.floats(1, 20),
+    down=st.floats(1, 20),
+    shape=st.sampled_from([lambda r: np.exp(-r / 2), lambda r: (1 + r) ** -1.5, lambda r: r <= 1]),
+)
+def test_an_exact_kernel_keeps_its_tails(radius, across, down, shape):
+    rows, columns = np.indices((2 * radius + 1,) * 2) - radius
+    exact = shape((rows / down) ** 2 + (columns / across) ** 2).astype(float)
+    assert float(read_kernel(exact).max()) == pytest.approx(exact.max() / exact.sum(), rel=1e-4)
+
+
+def test_a_mask_may_be_painted_in_any_strong_colour_or_hold_labels():
+    labels = np.zeros((20, 30), np.uint8)
+    labels[5], labels[:, 7] = 1, 2
+    colours = np.array([[0, 0, 0], [255, 255, 255], [255, 0, 0]], np.uint8)[labels]
+    for source in (
+        labels,
+        colours,
+        Image.fromarray(colours),
+        torch.tensor(colours).permute(2, 0, 1),
+    ):
+        assert (read_mask(source, (20, 30)).numpy() == (labels > 0)).all()
+
+
+def test_a_mask_that_keeps_scattered_pixels_is_not_taken_for_inverted():
+    hidden = np.random.default_rng(0).random((64, 64)) < 0.95
+    assert (read_mask(hidden, (64, 64)).numpy() == hidden).all()

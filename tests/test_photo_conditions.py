@@ -1,0 +1,132 @@
+"""What real photos bring besides the stated damage: unknown noise, JPEG, bright lights, cut-outs."""
+
+import io
+
+import numpy as np
+import pytest
+import torch
+from helpers import SHAKE, face, randn
+from PIL import Image, ImageDraw
+from scipy import ndimage
+from skimage import data
+from skimage.metrics import peak_signal_noise_ratio as psnr
+
+from restore.images import to_photo
+from restore.photo import overexposure
+from restore.photo.inputs import as_photo
+from restore.photo.noise_level import blockiness, estimate_noise
+from restore.photo.patterns import read_kernel
+
+SCENE = data.astronaut()[40:168, 160:288]
+
+
+def recorded(light, sigma=2.0, correlation=0.0):
+    """`light` with noise of `sigma` levels, in 8 bits."""
+    noise = ndimage.gaussian_filter(randn(*light.shape).numpy(), correlation, axes=(0, 1))
+    return (light + noise * (sigma / noise.std())).round().clip(0, 255).astype(np.uint8)
+
+
+def shaken(scene):
+    return ndimage.convolve(scene.astype(float), SHAKE[..., None] / SHAKE.sum())
+
+
+def defocused(scene, sigma):
+    return ndimage.gaussian_filter(scene.astype(float), sigma, axes=(0, 1))
+
+
+def jpeg(array, quality):
+    Image.fromarray(array).save(file := io.BytesIO(), "JPEG", quality=quality)
+    return np.array(Image.open(file))
+
+
+def page(paper):
+    image = Image.new("RGB", (160, 160), (paper,) * 3)
+    ImageDraw.Draw(image).text((2, 2), "Grumpy wizards make toxic\n" * 10, "black", font_size=13)
+    return image
+
+
+@pytest.mark.parametrize("task", ["denoising", "motion_blur", "super_resolution"])
+@pytest.mark.parametrize("sigma", [0.03, 0.15])
+@pytest.mark.parametrize("gain", [0.6, 1.5])
+def test_white_noise_is_measured_also_beside_clipped_areas(task, sigma, gain):
+    smooth = torch.tensor(ndimage.gaussian_filter(face(192)[0].numpy(), (0, 1, 1)))
+    noisy = (gain * smooth + sigma * randn(3, 192, 192).float()).clamp(-1, 1)
+    noisy[:, :30] = -1
+    assert estimate_noise(noisy, task) == pytest.approx(sigma, rel=0.1)
+
+
+@pytest.mark.parametrize("paper", [255, 235])
+@pytest.mark.parametrize("sigma", [0, 5])
+def test_letters_are_not_taken_for_noise(paper, sigma):
+    scan = Image.fromarray(recorded(np.array(page(paper)), sigma))
+    assert estimate_noise(to_photo(scan).pixels, "denoising") * 127.5 <= 1.3 * sigma + 0.1
+
+
+@pytest.mark.parametrize("ink", [0, 60])
+def test_the_edges_of_a_drawing_are_not_taken_for_noise(restorer, ink):
+    blocks = np.random.default_rng(0).random((8, 8)) < 0.5
+    drawing = np.where(np.kron(blocks, np.ones((5, 5))), ink, 255 - ink).astype(np.uint8)
+    assert np.abs(restorer(drawing, "denoising") - drawing.astype(float)).mean() < 1
+
+
+@pytest.mark.parametrize(("quality", "correlation"), [(75, 0), (90, 0), (None, 0.7)])
+def test_jpeg_and_a_cameras_noise_are_not_sharpened(restorer, quality, correlation):
+    photo = recorded(defocused(SCENE, 1.5), 3, correlation)
+    photo = jpeg(photo, quality) if quality else photo
+    assert psnr(SCENE, restorer(photo, blur_sigma=1.5)) > psnr(SCENE, photo) + 1
+
+
+def test_blocks_are_found_in_a_cropped_and_turned_jpeg():
+    photo = recorded(defocused(SCENE, 2))
+    compressed = as_photo(jpeg(photo, 70)).pixels
+    assert blockiness(compressed[:, 3:, 5:].rot90(dims=(1, 2))) == pytest.approx(
+        blockiness(compressed), rel=0.1
+    )
+    assert blockiness(compressed) > 0.03 > 3 * blockiness(as_photo(photo).pixels)
+
+
+def night():
+    scene = SCENE * 0.4
+    scene[62:65, 62:65] = 4000
+    return scene
+
+
+def test_a_bright_light_does_not_spread_stripes(restorer):
+    truth, photo = night().clip(0, 255).astype(np.uint8), recorded(shaken(night()), 1)
+    around = np.zeros((128, 128), bool)
+    around[44:84, 44:84] = True
+    around[57:70, 57:70] = False
+    result = restorer(photo, kernel=SHAKE)
+    assert psnr(truth[around], result[around]) > psnr(truth[around], photo[around]) + 3
+    assert (result[photo == 255] == 255).all()
+
+
+def test_only_what_was_brighter_than_white_is_overexposed(monkeypatch):
+    def marked(scene):
+        pixels = as_photo(recorded(shaken(scene))).pixels
+        return overexposure.overexposed(
+            pixels, read_kernel(SHAKE), torch.zeros_like(pixels[0]).bool()
+        )
+
+    assert not marked(np.array(page(255))).any()
+    assert not marked((SCENE * 2.0).clip(0, 255)).any()
+    whole = marked(night())
+    assert 9 < whole.sum() < 400
+    monkeypatch.setattr(overexposure, "BAND", 9)
+    assert torch.equal(marked(night()), whole)
+
+
+@pytest.mark.parametrize(
+    "options", [{"kernel": SHAKE}, {"task": "gamma_blur", "kernel": SHAKE}, {"scale": 2}]
+)
+def test_invisible_pixels_do_not_affect_visible_ones(restorer, options):
+    def restored(unseen_colour):
+        cut_out = np.dstack(
+            [recorded(shaken(SCENE))[32:80, 32:80], np.full((48, 48), 255, np.uint8)]
+        )
+        cut_out[np.hypot(*(np.indices((48, 48)) - 24)) > 18] = (*unseen_colour, 0)
+        return np.array(restorer(Image.fromarray(cut_out), **options))
+
+    black, red = restored((0, 0, 0)), restored((255, 0, 0))
+    shown = black[..., 3] > 0
+    assert (black[shown] == red[shown]).all()
