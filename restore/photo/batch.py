@@ -140,6 +140,7 @@ def _restore_file(restorer: Restorer, errand: Errand, task: str, options: Namesp
     if mask and photo.alpha and mask.samefile(errand.source):
         mask = None
     damage = Damage.of(photo, task, kernel, options.blur_sigma, mask, options.scale)
+    damage = damage.ignoring_misleading(photo)
     check_format(damage.kept_alpha(photo), errand.target)
 
     sigma = noise_sigma(photo, damage, options.noise)

@@ -6,7 +6,6 @@ from numbers import Integral
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
@@ -14,13 +13,13 @@ from restore import operators
 from restore.errors import RestoreError, require
 from restore.images import MAX_PIXELS, Photo
 from restore.operators import Draw, LinearOperator, Operator
-from restore.operators.base import Chain, LinearChain
+from restore.operators.base import Chain
 from restore.operators.kernels import gaussian_kernel
 from restore.operators.nonlinear import FromLight, ToLight
+from restore.photo.holes import Holes, PartlySeen, fill_smoothly
 from restore.photo.overexposure import overexposed
 from restore.photo.patterns import MAX_KERNEL, Pattern, read_kernel, read_mask
-from restore.scaling import Size, block_sum, size_of
-from restore.solvers.conjugate_gradient import Map
+from restore.scaling import Size, size_of
 
 Window = tuple[slice, slice]
 
@@ -84,24 +83,6 @@ class Damage:
         mask: Pattern | None,
         scale: int | None,
     ) -> "Damage":
-        damage = cls._described(photo, task, kernel, blur_sigma, mask, scale)
-        ignored = torch.zeros(size_of(photo.pixels), dtype=torch.bool)
-        if photo.alpha and damage.hidden is None:
-            ignored = torch.from_numpy(np.array(photo.alpha) == 0)
-        if damage.kernel is not None:
-            ignored |= overexposed(photo.pixels, damage.kernel, ignored)
-        return replace(damage, ignored=ignored) if ignored.any() else damage
-
-    @classmethod
-    def _described(
-        cls,
-        photo: Photo,
-        task: str,
-        kernel: Pattern | None,
-        blur_sigma: float | None,
-        mask: Pattern | None,
-        scale: int | None,
-    ) -> "Damage":
         height, width = size_of(photo.pixels)
         if blur_sigma is not None:
             require(
@@ -137,6 +118,15 @@ class Damage:
             )
             return cls(task, hidden=hidden, fills_alpha=True)
         return cls(task)
+
+    def ignoring_misleading(self, photo: Photo) -> "Damage":
+        ignored = torch.zeros(size_of(photo.pixels), dtype=torch.bool)
+        if photo.alpha and self.hidden is None:
+            ignored = torch.from_numpy(np.array(photo.alpha) == 0)
+            require(not ignored.all(), "The photo is wholly transparent. Save it without alpha.")
+        if self.kernel is not None:
+            ignored |= overexposed(photo.pixels, self.kernel, ignored)
+        return replace(self, ignored=ignored) if ignored.any() else self
 
     @property
     def reach(self) -> int:
@@ -195,31 +185,3 @@ class Damage:
             rows // 2 : rows // 2 + height - rows,
             columns // 2 : columns // 2 + width - columns,
         ]
-
-
-class Holes(operators.Mask):
-    """A mask that carries a first guess at what it hides."""
-
-    def __init__(self, kept: Tensor, guess: Tensor) -> None:
-        super().__init__(kept)
-        self.guess = guess
-
-    def lift(self, y: Tensor) -> Tensor:
-        return self.guess
-
-
-class PartlySeen(LinearChain):
-    """A blur, and then `Holes`."""
-
-    def preconditioner(self, c: float) -> Map:
-        return self.first.preconditioner(c)
-
-
-def fill_smoothly(pixels: Tensor, kept: Tensor) -> Tensor:
-    """Fill the pixels of (1,3,H,W) that are not kept with the mean of the nearest ones that are."""
-    known = pixels * kept
-    if kept.all() or max(size_of(pixels)) == 1:
-        return known
-    counts = block_sum(kept.float(), 2)
-    coarse = fill_smoothly(block_sum(known, 2) / counts.clamp(min=1), counts > 0)
-    return torch.where(kept, pixels, F.interpolate(coarse, size_of(pixels), mode="bilinear"))

@@ -85,7 +85,7 @@ class Restorer:
         """
         task = resolve_task(task, kernel=kernel, blur_sigma=blur_sigma, mask=mask, scale=scale)
         photo = as_photo(image)
-        damage = Damage.of(photo, task, kernel, blur_sigma, mask, scale)
+        damage = Damage.of(photo, task, kernel, blur_sigma, mask, scale).ignoring_misleading(photo)
         restored, _ = self.restore(photo, damage, noise_sigma(photo, damage, noise), samples, seed)
         return cast(AnyPicture, like(image, restored))
 

@@ -1,0 +1,38 @@
+"""Operators and a first guess for a photo with pixels that say nothing about the scene."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from restore.operators import Mask
+from restore.operators.base import LinearChain
+from restore.scaling import block_sum, size_of
+from restore.solvers.conjugate_gradient import Map
+
+
+class Holes(Mask):
+    """A mask that carries a first guess at what it hides."""
+
+    def __init__(self, kept: Tensor, guess: Tensor) -> None:
+        super().__init__(kept)
+        self.guess = guess
+
+    def lift(self, y: Tensor) -> Tensor:
+        return self.guess
+
+
+class PartlySeen(LinearChain):
+    """A blur, and then `Holes`."""
+
+    def preconditioner(self, c: float) -> Map:
+        return self.first.preconditioner(c)
+
+
+def fill_smoothly(pixels: Tensor, kept: Tensor) -> Tensor:
+    """Fill the pixels of (1,3,H,W) that are not kept with the mean of the nearest ones that are."""
+    known = pixels * kept
+    if kept.all() or max(size_of(pixels)) == 1:
+        return known
+    counts = block_sum(kept.float(), 2)
+    coarse = fill_smoothly(block_sum(known, 2) / counts.clamp(min=1), counts > 0)
+    return torch.where(kept, pixels, F.interpolate(coarse, size_of(pixels), mode="bilinear"))
