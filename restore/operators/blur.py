@@ -21,6 +21,8 @@ from restore.solvers.conjugate_gradient import Map
 BOUNDARIES = ("zero", "reflect", "circular")
 PRECONDITIONER_FLOOR = 0.01
 """Where the gain is small, the borders matter more than a circulant matrix can show."""
+CROPPING_FLOOR = 0.08
+"""The same, where what lies beyond the borders is unknown."""
 
 
 class Convolution(LinearOperator):
@@ -149,14 +151,19 @@ class CroppingConvolution(Convolution):
         rows, columns = (full - kept for full, kept in zip(self.size, self.output, strict=True))
         return F.pad(y, (columns // 2, -(-columns // 2), rows // 2, -(-rows // 2)), "replicate")
 
+    def preconditioner(self, c: float) -> Map:
+        """On the padded grid: a photo's own sides may be primes, whose FFTs are many times slower."""
+        power = self.spectrum.abs() ** 2
+        response = 1 / ((power + c + CROPPING_FLOOR) * (self.grid[0] * self.grid[1]))
+        return lambda x: self._filter(x, response, self.size)
+
 
 def cropping_convolution(size: Size, kernel: Tensor) -> CroppingConvolution:
     """A real photo's blur: light from just outside the frame falls into it."""
     last = kernel.shape[-2] - 1, kernel.shape[-1] - 1
     output = size[0] - last[0], size[1] - last[1]
-    return CroppingConvolution(
-        size, output, (fast_length(size[0]), fast_length(size[1])), kernel, last
-    )
+    rows, columns = (fast_length(side, (1, 3, 5, 7, 9, 15)) for side in size)
+    return CroppingConvolution(size, output, (rows, columns), kernel, last)
 
 
 def gaussian_blur(
@@ -179,9 +186,9 @@ def motion_blur(
     return convolution(draw.size, kernels, boundary, cutoff)
 
 
-def fast_length(length: int) -> int:
-    """The least length from `length` up that is 1, 3 or 5 times a power of two."""
-    return min(odd << (-(-length // odd) - 1).bit_length() for odd in (1, 3, 5))
+def fast_length(length: int, odd_parts: tuple[int, ...] = (1, 3, 5)) -> int:
+    """The least length from `length` up that is one of `odd_parts` times a power of two."""
+    return min(odd << (-(-length // odd) - 1).bit_length() for odd in odd_parts)
 
 
 def _wrap(kernel: Tensor, origin: Size, grid: Size) -> Tensor:
