@@ -16,6 +16,7 @@ from restore.photo import overexposure
 from restore.photo.inputs import as_photo
 from restore.photo.noise_level import blockiness, estimate_noise
 from restore.photo.patterns import read_kernel
+from restore.photo.restorer import sigma_per_noise
 
 SCENE = data.astronaut()[40:168, 160:288]
 
@@ -52,7 +53,8 @@ def test_white_noise_is_measured_also_beside_clipped_areas(task, sigma, gain):
     smooth = torch.tensor(ndimage.gaussian_filter(face(192)[0].numpy(), (0, 1, 1)))
     noisy = (gain * smooth + sigma * randn(3, 192, 192).float()).clamp(-1, 1)
     noisy[:, :30] = -1
-    assert estimate_noise(noisy, task) == pytest.approx(sigma, rel=0.1)
+    kernel = read_kernel(SHAKE) if task == "motion_blur" else None
+    assert estimate_noise(noisy, task, kernel) == pytest.approx(sigma, rel=0.1)
 
 
 @pytest.mark.parametrize("paper", [255, 235])
@@ -60,6 +62,16 @@ def test_white_noise_is_measured_also_beside_clipped_areas(task, sigma, gain):
 def test_letters_are_not_taken_for_noise(paper, sigma):
     scan = Image.fromarray(recorded(np.array(page(paper)), sigma))
     assert estimate_noise(to_photo(scan).pixels, "denoising") * 127.5 <= 1.3 * sigma + 0.1
+
+
+@pytest.mark.parametrize("channels", [slice(3), 0])
+def test_shaken_small_print_is_not_taken_for_noise(channels):
+    path = np.zeros((15, 15))
+    path[np.arange(15), np.arange(15) ** 2 // 14] = 1 / 15
+    scan = recorded(ndimage.convolve(np.array(page(235), float), path[..., None])[..., channels], 3)
+    photo = as_photo(scan)
+    sigma = estimate_noise(photo.pixels, "motion_blur", read_kernel(path))
+    assert 2.5 < 255 * sigma / sigma_per_noise(photo) < 5
 
 
 @pytest.mark.parametrize("ink", [0, 60])

@@ -26,6 +26,10 @@ class Grain(NamedTuple):
     fine: float
     coarse: float
 
+    @property
+    def rise(self) -> float:
+        return self.coarse / self.fine if self.fine else 1.0
+
 
 def measure_grain(
     pixels: Tensor, unknown: Tensor | None, mix: tuple[float, ...], sharp: bool

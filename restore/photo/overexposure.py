@@ -32,7 +32,9 @@ def overexposed(pixels: Tensor, kernel: Tensor, invisible: Tensor) -> Tensor:
     if not white.any():
         return too_dark
     # Noise both whitens pixels that were not white and darkens their neighbours.
-    shortfall = SHORTFALL + NOISE_ALLOWANCE * estimate_noise(pixels, "motion_blur", invisible)
+    shortfall = SHORTFALL + NOISE_ALLOWANCE * estimate_noise(
+        pixels, "motion_blur", kernel, invisible
+    )
     for top in range(0, len(white), BAND):
         above = min(top, len(kernel))
         least = _least_light(white[top - above : top + BAND + len(kernel)], kernel)
@@ -41,7 +43,7 @@ def overexposed(pixels: Tensor, kernel: Tensor, invisible: Tensor) -> Tensor:
     too_dark &= ~invisible
     if not too_dark.any():
         return too_dark
-    return dilate(white & dilate(too_dark, max(kernel.shape) // 2), MARGIN) | too_dark
+    return dilate(white & dilate(too_dark, max(kernel.shape)), MARGIN) | too_dark
 
 
 def _least_light(white: Tensor, kernel: Tensor) -> Tensor:

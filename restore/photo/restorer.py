@@ -152,7 +152,9 @@ class Restorer:
 def noise_sigma(photo: Photo, damage: Damage, noise: float | None) -> float:
     """What the sampler is told, on [-1,1], for a `noise` that is a fraction of the pixel range."""
     if noise is None:
-        return max(LEAST_ESTIMATE, estimate_noise(photo.pixels, damage.task, damage.unknown))
+        return max(
+            LEAST_ESTIMATE, estimate_noise(photo.pixels, damage.task, damage.kernel, damage.unknown)
+        )
     require(
         0 <= noise <= 0.5,
         f"--noise is a fraction of the pixel range, from 0 to 0.5; it is {noise}. "
