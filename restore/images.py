@@ -132,7 +132,7 @@ def to_photo(image: Image.Image) -> Photo:
     deep_grey = any(tile.args == "LA;16B" for tile in getattr(image, "tile", []))
     image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")
-    dpi = tuple(float(value) for value in image.info.get("dpi", ()))
+    dpi = tuple(np.broadcast_to(np.array(image.info.get("dpi", 0), float), 2).tolist())
     if image.mode in ("CMYK", "LAB"):
         image, profile = _to_srgb(image, profile), None
     one_channel = deep_grey or Image.getmodebase(image.mode) == "L"
@@ -149,7 +149,7 @@ def to_photo(image: Image.Image) -> Photo:
         one_channel,
         alpha,
         profile,
-        dpi if dpi and all(1 < value < 1e5 for value in dpi) else None,
+        dpi if all(1 < value < 1e5 for value in dpi) else None,
     )
 
 

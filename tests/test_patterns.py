@@ -20,7 +20,7 @@ def test_a_kernel_is_the_same_in_every_form(tmp_path):
     Image.fromarray((PADDED * 20000).astype(np.uint16)).save(tmp_path / "deep.png")
     Image.fromarray((PADDED * 7).astype(np.float32)).save(tmp_path / "float.tif")
     Image.fromarray((PADDED * 80 + 1).astype(np.uint8)).save(tmp_path / "grey.png")
-    for source in (*tmp_path.iterdir(), torch.tensor(PADDED, dtype=torch.bfloat16)):
+    for source in (*tmp_path.iterdir(), torch.tensor(PADDED[..., None], dtype=torch.bfloat16)):
         np.testing.assert_allclose(read_kernel(source), SHAKE / SHAKE.sum(), atol=1e-6)
 
 

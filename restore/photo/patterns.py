@@ -127,7 +127,7 @@ def _channels(source: Pattern, role: str) -> Tensor:
     if isinstance(source, Tensor):
         source = source.detach().cpu()
         source = (source.float() if source.is_floating_point() else source).numpy()
-        source = np.moveaxis(source, 0, -1) if source.ndim == 3 else source
+        source = np.moveaxis(source, 0, -1) if source.ndim == 3 and len(source) == 3 else source
     array = np.asarray(source)
     require(array.dtype.kind in "biuf", f"The {role} must hold real numbers.")
     planes = array.squeeze() if array.ndim > 2 else array
