@@ -207,6 +207,25 @@ def test_files_are_replaced_only_when_asked_and_inputs_never(tmp_path):
         cli(tmp_path, "-o", tmp_path, "--scale", 2, "--overwrite")
 
 
+def test_a_spread_and_a_result_never_share_a_file(tmp_path):
+    for name in ("a.png", "A.uncertainty.png"):
+        PHOTO.save(tmp_path / name)
+    arguments = tmp_path, "-o", tmp_path / "out", "--task", "denoising", "--overwrite"
+    with pytest.raises(RestoreError, match="Rename"):
+        cli(*arguments, "--samples", 2)
+    assert cli(*arguments) == 0
+
+
+def test_an_outdated_spread_is_named_and_kept(tmp_path, caplog):
+    PHOTO.save(source := tmp_path / "a.png")
+    arguments = source, "-o", tmp_path / "b.png", "--task", "denoising", "--overwrite"
+    assert cli(*arguments, "--samples", 2) == 0
+    assert "earlier result" not in caplog.text
+    assert cli(*arguments) == 0
+    assert "b.uncertainty.png belongs to an earlier result" in caplog.text
+    assert (tmp_path / "b.uncertainty.png").exists()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -43,6 +43,8 @@ def restore_files(options: Namespace) -> int:
     if options.kernel and options.kernel.is_file():
         read_kernel(options.kernel)
     errands = plan(options.inputs, options.output, helpers)
+    if options.samples > 1:
+        _check_spreads_are_free(errands)
     restorer = Restorer(options.sampler, options.prior, options.device)
 
     failures = 0
@@ -105,6 +107,16 @@ def plan(inputs: list[Path], output: Path, helpers: Path | None) -> list[Errand]
     return errands
 
 
+def _check_spreads_are_free(errands: list[Errand]) -> None:
+    sources = {errand.target.name.casefold(): errand.source for errand in errands}
+    for errand in errands:
+        clash = sources.get(errand.spread_target.name.casefold())
+        require(
+            clash is None,
+            f"{clash} would share an output name with the spread of {errand.source}. Rename one.",
+        )
+
+
 def _name_passed_over(folder: Path) -> None:
     names = sorted(
         path.name
@@ -127,6 +139,7 @@ def _among(path: Path, others: list[Path]) -> bool:
 
 
 def _restore_file(restorer: Restorer, errand: Errand, task: str, options: Namespace) -> None:
+    replacing = errand.target.exists()
     for target in (errand.target, errand.spread_target)[: min(options.samples, 2)]:
         require(
             options.overwrite or not target.exists(),
@@ -161,6 +174,8 @@ def _restore_file(restorer: Restorer, errand: Errand, task: str, options: Namesp
     write_photo(errand.target, restored)
     if spread is not None:
         write_png(errand.spread_target, spread)
+    elif replacing and errand.spread_target.exists():
+        log.warning("%s belongs to an earlier result, not to this one.", errand.spread_target)
     print(errand.target)
 
 
