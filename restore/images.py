@@ -16,6 +16,7 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION
 from torch import Tensor
 
@@ -51,6 +52,8 @@ class Photo:
     alpha: Image.Image | None = None
     profile: bytes | None = None
     dpi: tuple[float, ...] | None = None
+    coarse_colour: bool = False
+    """The file stored colour at a lower resolution than brightness, as most JPEGs do."""
 
     @cached_property
     def grey(self) -> bool:
@@ -130,6 +133,9 @@ def to_photo(image: Image.Image) -> Photo:
     tags = dict(getattr(image, "tag_v2", {}))
     # Pillow opens 16-bit grey with alpha as RGBA.
     deep_grey = any(tile.args == "LA;16B" for tile in getattr(image, "tile", []))
+    jpeg_samplings = (
+        {layer[1:3] for layer in image.layer} if isinstance(image, JpegImageFile) else ()
+    )
     image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")
     dpi = tuple(np.broadcast_to(np.array(image.info.get("dpi", 0), float), 2).tolist())
@@ -150,6 +156,7 @@ def to_photo(image: Image.Image) -> Photo:
         alpha,
         profile,
         dpi if all(1 < value < 1e5 for value in dpi) else None,
+        len(jpeg_samplings) > 1,
     )
 
 

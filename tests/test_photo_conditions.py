@@ -97,6 +97,40 @@ def test_blocks_are_found_in_a_cropped_and_turned_jpeg():
     assert blockiness(compressed) > 0.03 > 3 * blockiness(as_photo(photo).pixels)
 
 
+def scratched(mask, **options):
+    """A file, and the scene in it before white scratches."""
+    scene = data.coffee()[200:264, 60:124]
+    image = Image.fromarray(np.where(mask[..., None], 255, scene).astype(np.uint8))
+    image.save(file := io.BytesIO(), "JPEG", quality=95, **options)
+    return Image.open(file), scene
+
+
+SCRATCH = np.abs(np.subtract(*np.indices((64, 64)))) < 2
+
+
+@pytest.mark.parametrize("subsampling", ["4:2:0", "4:2:2"])
+def test_a_scratch_in_a_jpeg_leaves_no_tinted_line(restorer, subsampling):
+    photo, scene = scratched(SCRATCH, subsampling=subsampling)
+    near = ndimage.binary_dilation(SCRATCH, iterations=3)
+    as_file = np.array(restorer(photo, mask=SCRATCH))
+    as_pixels = restorer(np.array(photo), mask=SCRATCH)
+    assert psnr(scene[near], as_file[near]) > psnr(scene[near], as_pixels[near]) + 2
+
+
+def test_a_jpegs_rim_is_kept_when_its_colour_is_exact_or_there_is_no_noise(restorer):
+    photo, _ = scratched(SCRATCH, subsampling="4:4:4")
+    assert np.array_equal(restorer(photo, mask=SCRATCH), restorer(np.array(photo), mask=SCRATCH))
+    photo, _ = scratched(SCRATCH)
+    result = np.array(restorer(photo, mask=SCRATCH, noise=0))
+    assert (result[~SCRATCH] == np.array(photo)[~SCRATCH]).all()
+
+
+def test_a_jpeg_keeps_its_colour_where_every_pixel_is_beside_a_hole(restorer):
+    photo, _ = scratched(np.zeros((64, 64), bool))
+    odd_rows = np.indices((64, 64))[0] % 2 == 1
+    assert np.array_equal(restorer(photo, mask=odd_rows), restorer(np.array(photo), mask=odd_rows))
+
+
 def night():
     scene = SCENE * 0.4
     scene[62:65, 62:65] = 4000

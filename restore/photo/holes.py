@@ -6,8 +6,12 @@ from torch import Tensor
 
 from restore.operators import Mask
 from restore.operators.base import LinearChain
-from restore.scaling import block_sum, size_of
+from restore.scaling import block_sum, dilate, size_of
 from restore.solvers.conjugate_gradient import Map
+
+LUMA = (0.299, 0.587, 0.114)
+COLOUR_REACH = 4
+"""How many pixels away a replacement colour may come from."""
 
 
 class Holes(Mask):
@@ -36,3 +40,16 @@ def fill_smoothly(pixels: Tensor, kept: Tensor) -> Tensor:
     counts = block_sum(kept.float(), 2)
     coarse = fill_smoothly(block_sum(known, 2) / counts.clamp(min=1), counts > 0)
     return torch.where(kept, pixels, F.interpolate(coarse, size_of(pixels), mode="bilinear"))
+
+
+def without_bleeding(pixels: Tensor, hidden: Tensor) -> Tensor:
+    """Recolour the rim of the holes in a (3,H,W) photo from further out, and keep its brightness.
+
+    JPEG shares colour between neighbours, so a scratch tints the pixels beside it, and a filling
+    would continue that tint.
+    """
+    tinted = dilate(hidden, 1)
+    luma = torch.tensordot(pixels.new_tensor(LUMA), pixels, dims=1)
+    recoloured = fill_smoothly((pixels - luma)[None], ~tinted[None, None])[0].add_(luma)
+    rim = tinted & dilate(~tinted, COLOUR_REACH)
+    return torch.where(rim, recoloured.clamp_(-1, 1), pixels, out=recoloured)

@@ -18,6 +18,7 @@ from restore.engine import Engine, EngineSettings
 from restore.errors import RestoreError, require
 from restore.images import Photo
 from restore.photo.damage import Damage, resolve_task
+from restore.photo.holes import without_bleeding
 from restore.photo.inputs import as_photo, like
 from restore.photo.noise_level import estimate_noise
 from restore.photo.patterns import Pattern
@@ -106,6 +107,8 @@ class Restorer:
         sampler = self._sampler
         if not isinstance(sampler, Sampler):
             sampler = cast(Sampler, create(choose(sampler, self.engine.prior.family, damage.task)))
+        if damage.hidden is not None and photo.coarse_colour and sigma > 0:
+            photo = replace(photo, pixels=without_bleeding(photo.pixels, damage.hidden))
         guess = damage.first_guess(photo.pixels)
         mosaics = [Mosaic(size_of(guess), damage) for _ in range(min(samples, 2))]
         windows, batch = mosaics[0].windows, self.engine.batch_size(sampler, mosaics[0].tile_size)
