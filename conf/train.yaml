@@ -1,4 +1,4 @@
-# A setting with a `default` is a table; see restore/presets.py. The ffhq and imagenet entries are
+# A setting with a `default` is a table; see docs/extending.md. The ffhq and imagenet entries are
 # the paper's Table 4.
 defaults:
   - common/hydra

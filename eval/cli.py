@@ -7,7 +7,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from eval.sweep import run_in_sweep
-from restore.cli import plain, run_hydra, short_errors
+from restore.config.cli import plain, run_hydra, short_errors
 
 
 def job(config: DictConfig) -> float:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from statistics import fmean
 
-from restore.cli import short_errors
+from restore.config.cli import short_errors
 from restore.errors import require
 
 
@@ -12,11 +12,11 @@ def compare_priors(options: argparse.Namespace) -> None:
     # Late, so that help is quick.
     import torch
 
-    from eval.datasets import Dataset
+    from restore.config.named import load_named
     from restore.engine import Engine
-    from restore.images import read_image
-    from restore.priors.named import load_named
-    from restore.scaling import block_mean
+    from restore.files.images import read_image
+    from restore.jobs.datasets import Dataset
+    from restore.maths.scaling import block_mean
 
     require(min(*options.rho, *options.scale) > 0, "--rho and --scale must be positive.")
     paths = [path for folder in options.folders for path in Dataset("folder", folder).files("test")]

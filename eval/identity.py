@@ -8,7 +8,7 @@ from typing import Any
 
 from hydra.utils import get_object
 
-from restore.files import file_digest, json_digest
+from restore.files.digests import file_digest, json_digest
 from restore.priors import Prior
 
 MEASUREMENT_KEYS = ("seed", "size", "task", "operator", "noise")

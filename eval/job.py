@@ -10,22 +10,22 @@ from typing import Any, get_type_hints
 import torch
 from hydra.utils import get_object
 
-from eval.datasets import Dataset
-from eval.folder import output_home
 from eval.identity import deciding_settings, folder_name
 from eval.measurement import Item, Task
-from eval.processes import Processes
 from eval.results import OUTPUTS, ResultFolder
 from eval.scoring import check_metrics
-from eval.tracking import check_tracking
-from restore.cli import create, option_errors
-from restore.devices import pick_device
+from restore.config.cli import create, option_errors
+from restore.config.presets import choose
 from restore.engine import Engine, EngineSettings
+from restore.engine.devices import pick_device
 from restore.errors import require
-from restore.files import check_writable
-from restore.images import unique_names
+from restore.files.atomic import check_writable
+from restore.files.images import unique_names
+from restore.jobs.datasets import Dataset
+from restore.jobs.folder import output_home
+from restore.jobs.processes import Processes
+from restore.jobs.tracking import check_tracking
 from restore.operators import Operator
-from restore.presets import choose
 from restore.priors import Prior
 from restore.samplers import Sampler
 from restore.schedule import usable_scale

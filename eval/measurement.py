@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from restore.images import read_image
+from restore.files.images import read_image
+from restore.maths.scaling import Size, size_of
+from restore.maths.seeds import derive_seed
 from restore.noise import Noise
 from restore.operators import Degradation, Draw, Operator
-from restore.scaling import Size, size_of
-from restore.seeds import derive_seed
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ import argparse
 from pathlib import Path
 
 from eval.metrics import LABELS, describe_scores
-from restore.cli import short_errors
+from restore.config.cli import short_errors
 
 
 def rescore(places: list[Path], metrics: list[str], device: str = "auto") -> None:
     # Late, so that help is quick.
     from eval.results import finished_runs
     from eval.scoring import check_metrics, score
-    from restore.devices import pick_device
+    from restore.engine.devices import pick_device
 
     for folder in finished_runs(places):
         summary = folder.summary() or {}

@@ -13,13 +13,13 @@ from torch import Tensor
 from eval.job import Job
 from eval.measurement import Item
 from eval.metrics.fidelity import psnr, ssim
-from eval.pictures import filmstrip
 from eval.results import Record
-from restore.devices import device_name
-from restore.images import read_image, to_pil, write_png
-from restore.operators.base import as_colours
-from restore.progress import progress_bar
-from restore.uncertainty import SampleMoments
+from restore.engine.devices import device_name
+from restore.files.images import read_image, to_pil, write_png
+from restore.jobs.pictures import filmstrip
+from restore.jobs.progress import progress_bar
+from restore.maths.colour import with_channels
+from restore.maths.uncertainty import SampleMoments
 
 WRITERS = 8
 
@@ -97,7 +97,7 @@ def _restore_batch(
     }
     stacks = {
         "truth": truth,
-        "measured": as_colours(y).cpu(),
+        "measured": with_channels(y).cpu(),
         "restored": moments.mean,
         "lifted": operator.lift(y).cpu(),
     }

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from eval.folder import OutputFolder
 from eval.metrics.fidelity import Pixels
 from restore.errors import require
+from restore.jobs.folder import OutputFolder
 
 IMAGE_KINDS = ("truth", "measured", "restored")
 OUTPUTS = (

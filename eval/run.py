@@ -10,14 +10,14 @@ from typing import Any
 
 from eval.job import Job, prepare
 from eval.metrics import describe_scores
-from eval.pictures import grid
-from eval.processes import Processes, join_processes
 from eval.restoring import restore_items
 from eval.scoring import score, totals
-from eval.tracking import tracked
-from restore.cli import describe
+from restore.config.cli import describe
 from restore.errors import RestoreError, UnsupportedError, require
-from restore.images import write_png
+from restore.files.images import write_png
+from restore.jobs.pictures import grid
+from restore.jobs.processes import Processes, join_processes
+from restore.jobs.tracking import tracked
 
 log = logging.getLogger(__name__)
 

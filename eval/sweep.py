@@ -10,10 +10,11 @@ from typing import Any
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
-from eval.processes import join_processes
-from restore.cli import USER_ERRORS, describe, short_errors
+from restore.config.cli import USER_ERRORS, describe, short_errors
 from restore.errors import UnsupportedError
-from restore.files import check_writable, json_digest, read_json, write_json
+from restore.files.atomic import check_writable, read_json, write_json
+from restore.files.digests import json_digest
+from restore.jobs.processes import join_processes
 
 log = logging.getLogger(__name__)
 

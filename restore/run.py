@@ -7,9 +7,9 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from restore.maths.scaling import enlarge, reduced_size
 from restore.operators import Operator
 from restore.priors import Prediction, Prior
-from restore.scaling import enlarge, reduced_size
 from restore.schedule import Level
 from restore.solvers.conjugate_gradient import Map
 
@@ -46,6 +46,8 @@ class Run:
     ) -> None:
         self.operator, self.y, self.noise_sigma = operator, y, max(noise_sigma, MIN_NOISE)
         self.denoiser, self.scales = denoiser, denoiser.scales
+        self.shape = (len(y), operator.channels or denoiser.prior.image_channels, *operator.size)
+        """Of the restored batch."""
         self.network_calls = self.backward_passes = 0
         self.notes: dict[str, Tensor] = {}
         """One whole number for each image, kept in its record; a negative one is recorded as null."""
@@ -85,7 +87,7 @@ class Run:
     def randn(self, level: Level) -> Tensor:
         """Standard normal images at the level's scale."""
         size = reduced_size(self.operator.size, level.scale)
-        return self.randn_like(self.y.new_empty(len(self.y), 3, *size))
+        return self.randn_like(self.y.new_empty(*self.shape[:2], *size))
 
     def randn_like(self, x: Tensor) -> Tensor:
         """Each image has its own stream, so the rest of the batch does not affect it."""

@@ -14,9 +14,9 @@ from PIL import Image
 from skimage import data
 
 import eval.sweep  # noqa: F401  Registers a resolver that the configs use.
-from restore.cli import create, plain
+from restore.config.cli import create, plain
+from restore.config.presets import CONF, choose, read_option
 from restore.operators import Draw
-from restore.presets import CONF, choose, read_option
 from restore.priors import Prediction, Prior
 from restore.run import Run
 

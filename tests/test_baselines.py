@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from helpers import make_draw, make_run, preset, randn, rms
 
 from restore import operators as ops
-from restore.data_steps import langevin_jump, langevin_steps, proximal_step, unclip_step
+from restore.data_steps import langevin_jump, langevin_steps, proximal_step
 from restore.priors import Prediction, Prior
 from restore.samplers import DAPS, DPS, AdaPS, DiffPIR, PiGDM, REDDiff, ScoreALD, SDEdit
 from restore.samplers.mgps import FIRST, midpoint_gradients, warm_gradients
@@ -276,11 +276,12 @@ def test_score_ald_is_guided_by_the_noisy_state_for_any_network():
 
 @pytest.mark.parametrize("gain", [2.0, 3.0])
 @pytest.mark.parametrize("spread", [0.05, 0.2])
-def test_unclip_step_is_the_posterior_mean_by_quadrature(gain, spread):
+def test_hdrs_data_step_is_the_posterior_mean_by_quadrature(gain, spread):
     sigma, truth = 0.05, torch.linspace(-0.9, 0.9, 200, dtype=torch.float64)
     y = (gain * truth).clamp(-1, 1) + sigma * randn(200)
     estimate = (truth + spread * randn(200, seed=1)).clamp(-1, 1)
     x = torch.linspace(-1, 1, 8001, dtype=torch.float64)[:, None]
     energy = ((y - (gain * x).clamp(-1, 1)) / sigma) ** 2 + ((x - estimate) / spread) ** 2
     mean = (x * (-energy / 2).softmax(dim=0)).sum(dim=0)
-    assert rms(unclip_step(gain, y, estimate, (sigma / spread) ** 2, sigma), mean) < 2e-4
+    hdr = ops.hdr(make_draw((1, 200)), gain)
+    assert rms(hdr.data_step(y, estimate, (sigma / spread) ** 2, sigma, 1), mean) < 2e-4

@@ -7,8 +7,7 @@ from helpers import TINY_COMPACT, face, make_draw, preset, rms
 
 from eval.bench.cells import Cell, all_cells, quick_cells
 from eval.bench.timing import Bench
-from restore import denoiser
-from restore.engine import REFERENCE, Engine, EngineSettings
+from restore.engine import REFERENCE, Engine, EngineSettings, denoiser
 from restore.operators import Draw, identity
 from restore.priors import load_compact
 from restore.samplers import SubDAPSPlusPlus

@@ -14,10 +14,10 @@ from helpers import command, config, read_records, slurm_task, start, write_phot
 from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from eval.processes import srun_tasks
 from eval.run import evaluate
 from restore.errors import RestoreError
-from restore.files import file_digest
+from restore.files.digests import file_digest
+from restore.jobs.processes import srun_tasks
 from restore.priors import load_compact, save_prior
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "own"

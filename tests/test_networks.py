@@ -5,11 +5,11 @@ import pytest
 import torch
 from helpers import FIXTURES, make_draw, preset, randn, rms
 
+from restore.config.presets import read_option
 from restore.errors import RestoreError
 from restore.networks.adm import ADMUNet
 from restore.networks.group_norm import group_norm
 from restore.operators import nonlinear_blur
-from restore.presets import read_option
 from restore.priors.subspace import FOURIER_KEY, load_ncsnpp
 from restore.schedule import rho_at
 

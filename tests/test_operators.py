@@ -9,9 +9,9 @@ from scipy import ndimage
 
 from restore import operators as ops
 from restore.errors import RestoreError
+from restore.maths.scaling import block_mean, enlarge, reduced_size
 from restore.noise import GaussianNoise, PoissonNoise
 from restore.operators.kernels import gaussian_kernel, motion_kernel
-from restore.scaling import block_mean, enlarge, reduced_size
 
 LINEAR = {
     "mask": ops.random_mask,

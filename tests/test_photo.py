@@ -13,7 +13,7 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from restore import RestoreError, Restorer
-from restore.images import read_photo, to_pil
+from restore.files.images import read_photo, to_pil
 from restore.photo import tiles
 from restore.photo.batch import restore_files
 from restore.photo.cli import parser

@@ -11,7 +11,7 @@ from scipy import ndimage
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
-from restore.images import to_photo
+from restore.files.images import to_photo
 from restore.photo import overexposure
 from restore.photo.inputs import as_photo
 from restore.photo.noise_level import blockiness, estimate_noise

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from eval.bench.costs import call_cost
-from eval.datasets import Dataset
-from restore.downloads import Source, fetch
 from restore.errors import RestoreError
+from restore.files.downloads import Source, fetch
+from restore.jobs.datasets import Dataset
+from restore.maths.tiling import run_tiled
 from restore.priors import load_adm, load_checkpoint, load_compact, load_diffusers, save_prior
 from restore.priors.loading import COMPACT_WEIGHTS
-from restore.priors.tiling import run_tiled
 from restore.schedule import training_rhos
 
 TINY_ADM = {"width": 32, "multipliers": [1, 2], "blocks": 1, "attention": [2]}
@@ -211,5 +211,5 @@ def test_div2k_is_downloaded(server, empty_cache, monkeypatch):
 
     with zipfile.ZipFile(server[0] / "DIV2K_valid_HR.zip", "w") as archive:
         archive.writestr("DIV2K_valid_HR/0801.png", "")
-    monkeypatch.setattr("eval.datasets.DIV2K_URL", server[1])
+    monkeypatch.setattr("restore.jobs.datasets.DIV2K_URL", server[1])
     assert [path.name for path in Dataset("div2k").files("test")] == ["0801.png"]

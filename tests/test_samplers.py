@@ -7,9 +7,9 @@ import torch
 from helpers import SpectralDenoiser, face, make_draw, make_run, preset, randn, rms
 
 from restore import operators as ops
+from restore.config.presets import options, read_option
 from restore.engine import REFERENCE, Engine, EngineSettings
 from restore.errors import RestoreError, UnsupportedError
-from restore.presets import options, read_option
 from restore.priors import load_compact
 from restore.samplers import DAPS, SubDAPSPlusPlus
 from restore.schedule import staged

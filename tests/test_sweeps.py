@@ -19,9 +19,9 @@ from eval.rescore import rescore
 from eval.results import finished_runs
 from eval.run import evaluate
 from eval.sweep import run_in_sweep, unfinished_jobs
-from eval.tracking import tracked
-from restore.cli import create
-from restore.presets import CONF, choose, options
+from restore.config.cli import create
+from restore.config.presets import CONF, choose, options
+from restore.jobs.tracking import tracked
 
 HOSTILE = "=1+<b>&_x_%"
 

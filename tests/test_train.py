@@ -232,7 +232,7 @@ def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(eight, tmp_
 
 
 def test_the_papers_presets():
-    from restore.presets import choose
+    from restore.config.presets import choose
 
     for dataset, expected in {"ffhq": (4, 1e-4, 10**6), "imagenet": (16, 1e-5, 200_000)}.items():
         c = choose(config("train", f"dataset={dataset}"), "adm", dataset)

@@ -4,7 +4,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from restore.cli import plain, run_hydra, short_errors
+from restore.config.cli import plain, run_hydra, short_errors
 
 
 def job(config: DictConfig) -> None:

@@ -20,9 +20,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from restore.errors import RestoreError, require
-from restore.images import read_image
-from restore.scaling import block_mean, mirror, size_of
-from restore.seeds import derive_seed
+from restore.files.images import read_image
+from restore.maths.scaling import block_mean, mirror, size_of
+from restore.maths.seeds import derive_seed
 
 GOLDEN = (math.sqrt(5) - 1) / 2
 MAX_VALIDATION_IMAGES = 16

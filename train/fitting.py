@@ -20,11 +20,11 @@ from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.strategies.launchers import _SubprocessScriptLauncher
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from eval.folder import OutputFolder
-from eval.processes import srun_environment, srun_tasks
-from eval.tracking import tracked
-from restore.devices import has_native_bfloat16, pick_device
+from restore.engine.devices import has_native_bfloat16, pick_device
 from restore.errors import RestoreError, first_line, require
+from restore.jobs.folder import OutputFolder
+from restore.jobs.processes import srun_environment, srun_tasks
+from restore.jobs.tracking import tracked
 from train.data import ImageData
 from train.module import ScheduledModule
 from train.saving import STATE_FILE, SaveProgress

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from restore.errors import require
+from restore.maths.seeds import derive_seed
 from restore.priors import Prior, save_prior
-from restore.seeds import derive_seed
 from train.data import Example
 from train.loss import DenoisingLoss
 from train.muon import Muon

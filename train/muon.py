@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from restore.devices import has_native_bfloat16
+from restore.engine.devices import has_native_bfloat16
 from restore.solvers.adam import Adam
 
 ADAM = Adam(betas=(0.9, 0.99))

@@ -9,15 +9,15 @@ from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import WandbLogger
 from torch import Tensor
 
-from eval.pictures import Cell, sheet
 from restore.engine import Engine, EngineSettings
-from restore.images import to_pil, write_png
+from restore.files.images import to_pil, write_png
+from restore.jobs.pictures import Cell, sheet
+from restore.maths.scaling import size_of
 from restore.noise import GaussianNoise
 from restore.operators import Draw, identity, random_mask
 from restore.run import Run
 from restore.samplers import Sampler, SubDAPSPlusPlus
 from restore.samplers.transitions import ddim_step
-from restore.scaling import size_of
 from restore.schedule import CLEAN, Level, karras
 from train.module import PriorTraining
 

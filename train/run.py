@@ -6,15 +6,16 @@ from typing import Any
 
 from lightning import Callback
 
-from eval.datasets import Dataset
-from eval.folder import OutputFolder, output_home
-from eval.tracking import check_tracking
-from restore.cli import create, option_errors
+from restore.config.cli import create, option_errors
+from restore.config.presets import choose
+from restore.engine.memory import reuse_freed_memory
 from restore.errors import require
-from restore.files import check_writable, json_digest
-from restore.images import read_photo
-from restore.memory import reuse_freed_memory
-from restore.presets import choose
+from restore.files.atomic import check_writable
+from restore.files.digests import json_digest
+from restore.files.images import read_photo
+from restore.jobs.datasets import Dataset
+from restore.jobs.folder import OutputFolder, output_home
+from restore.jobs.tracking import check_tracking
 from restore.priors import Prior
 from restore.priors.latent import LatentPrior
 from train.data import Framing, ImageData

@@ -8,7 +8,7 @@ from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from restore.errors import require
-from restore.files import atomic_path
+from restore.files.atomic import atomic_path
 from train.module import ScheduledModule
 
 FORMAT = 1

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from restore.errors import require
+from restore.files.weights import write_described
+from restore.maths.scaling import Size, size_of
 from restore.networks.latent_operator import latent_operator_network
 from restore.operators import Degradation, Draw
 from restore.priors.latent import LatentPrior
 from restore.samplers.latent.silo import CODE_LIMIT
 from restore.samplers.latent.space import Decoder
-from restore.scaling import Size, size_of
-from restore.weights import write_described
 from train.data import Example
 from train.module import Optimization, ScheduledModule
 

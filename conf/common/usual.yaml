@@ -1,4 +1,4 @@
-# The defaults that follow from another choice. Each is a table; see restore/presets.py.
+# The defaults that follow from another choice. Each is a table; see docs/extending.md.
 prior:
   default: compact
   ffhq: ffhq_multires

@@ -13,7 +13,7 @@ from eval.bench.cells import (
     all_cells,
     quick_cells,
 )
-from restore.cli import short_errors
+from restore.config.cli import short_errors
 from restore.errors import RestoreError, require
 
 COLUMNS = (
@@ -41,7 +41,7 @@ def benchmark(options: argparse.Namespace) -> None:
     import torch
 
     from eval.bench.timing import Bench
-    from restore.devices import device_name
+    from restore.engine.devices import device_name
 
     bench = Bench(options.device, options.patience, options.compile or "auto")
     batch = options.batch or (4 if bench.device.type == "cpu" else 32)

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from restore.devices import clock
+from restore.engine.devices import clock
 from restore.priors import Prior, build
 
 REPEAT_SECONDS = 1.0

@@ -7,11 +7,11 @@ import torch
 from eval.bench.cells import Cell
 from eval.bench.costs import call_cost, seconds_each
 from eval.bench.timing import NOISE, Timing, load_network, problem, require_memory
-from restore.devices import clock, has_native_bfloat16
+from restore.engine.devices import clock, has_native_bfloat16
+from restore.engine.memory import peak_megabytes, reset_peak
 from restore.errors import UnsupportedError
-from restore.memory import peak_megabytes, reset_peak
+from restore.maths.scaling import block_mean
 from restore.operators import Mask
-from restore.scaling import block_mean
 
 DEEPINV_CALLS = {"dps": 1000, "diffpir": 100}
 

@@ -11,16 +11,16 @@ from torch import Tensor
 
 from eval.bench.cells import TRAINING, Cell
 from eval.bench.costs import call_cost, convolution_rate, free_bytes, seconds_each
-from eval.datasets import Dataset
-from restore.cli import create, plain
-from restore.denoiser import rehearse
-from restore.devices import clock
+from restore.config.cli import create, plain
+from restore.config.presets import choose, read_option
 from restore.engine import REFERENCE, Engine, EngineSettings
+from restore.engine.denoiser import rehearse
+from restore.engine.devices import clock
 from restore.errors import UnsupportedError
-from restore.images import read_image
+from restore.files.images import read_image
+from restore.jobs.datasets import Dataset
 from restore.noise import GaussianNoise
 from restore.operators import Draw, Operator
-from restore.presets import choose, read_option
 from restore.priors import Prediction, Prior
 from restore.run import Run
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from eval.metrics.fidelity import Pixels
-from restore.downloads import Source, fetch
 from restore.errors import RestoreError, first_line, require
-from restore.weights import read_weights
+from restore.files.downloads import Source, fetch
+from restore.files.weights import read_weights
 
 WEIGHTS = "pt_inception-2015-12-05-6726825d.pth"
 SOURCE = Source(

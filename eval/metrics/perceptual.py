@@ -6,8 +6,8 @@ from functools import cache
 import torch
 
 from eval.metrics.fidelity import Pixels
-from restore.downloads import Source, fetch
-from restore.weights import load_strictly, read_weights
+from restore.files.downloads import Source, fetch
+from restore.files.weights import load_strictly, read_weights
 
 BACKBONES = {
     "vgg": Source("model.safetensors", 553, hub="timm/vgg16.tv_in1k"),

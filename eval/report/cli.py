@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from eval.sweep import unfinished_jobs
-from restore.cli import short_errors
-from restore.files import write_text
+from restore.config.cli import short_errors
+from restore.files.atomic import write_text
 
 
 def report(places: list[Path], output: Path | None = None) -> Path:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, TypeVar
 
-from eval.folder import flatten
 from eval.identity import MEASUREMENT_KEYS
 from eval.metrics import LABELS
 from eval.metrics.statistics import margin
 from eval.report.published import published_scores
 from eval.results import Record, ResultFolder
-from restore.files import json_digest
+from restore.files.digests import json_digest
+from restore.jobs.folder import flatten
 
 T = TypeVar("T")
 

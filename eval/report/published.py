@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from restore.presets import choose, options, read_option
+from restore.config.presets import choose, options, read_option
 
 PAPER_SIZES = {"ffhq": 256, "imagenet": 256, "div2k": 768}
 PAPER_PRIORS = {

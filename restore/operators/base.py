@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import ClassVar, cast
 
 import numpy as np
 import torch
@@ -11,9 +11,17 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from restore.errors import require
-from restore.scaling import Size, block_sum, enlarge, reduced_size, size_of
+from restore.maths.colour import RGB, with_channels
+from restore.maths.scaling import Size, block_sum, enlarge, reduced_size, size_of
 from restore.solvers.batched import norm, ratio
-from restore.solvers.conjugate_gradient import Map, conjugate_gradient
+from restore.solvers.conjugate_gradient import (
+    Linearization,
+    Map,
+    Weight,
+    conjugate_gradient,
+    nonlinear_conjugate_gradient,
+    unchanged,
+)
 
 SOLVE_ITERATIONS = 20
 SOLVE_TOLERANCE = 1e-2
@@ -27,6 +35,7 @@ class Draw:
     rngs: Sequence[np.random.Generator]
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     dtype: torch.dtype = torch.float32
+    channels: int = RGB
 
     def each(
         self, make: Callable[[np.random.Generator], np.ndarray], seed: int | None = None
@@ -39,24 +48,19 @@ class Draw:
         return torch.tensor(array, dtype=self.dtype, device=self.device)
 
     def zeros(self) -> Tensor:
-        return torch.zeros(len(self.rngs), 3, *self.size, dtype=self.dtype, device=self.device)
-
-
-class Linearization(NamedTuple):
-    """A(x), and products with the Jacobian at x (`push`) and with its transpose (`pull`)."""
-
-    value: Tensor
-    push: Map
-    pull: Map
-
-
-def as_colours(y: Tensor) -> Tensor:
-    """A measurement as three channels. Any other number of them is averaged to grey."""
-    return y if y.shape[1] == 3 else y.mean(dim=1, keepdim=True).expand(-1, 3, -1, -1)
+        return torch.zeros(
+            len(self.rngs), self.channels, *self.size, dtype=self.dtype, device=self.device
+        )
 
 
 class Operator:
     """A subclass defines `__call__`; the rest has defaults that it may replace by faster ones."""
+
+    linear: ClassVar[bool] = False
+    pointwise: ClassVar[bool] = False
+    """Whether each entry of A(x) depends on that entry of x alone."""
+    channels: int | None = None
+    """Of the images that it takes. None is any number, which leaves the choice to the prior."""
 
     def __init__(self, size: Size) -> None:
         self.size = size
@@ -66,7 +70,7 @@ class Operator:
 
     def lift(self, y: Tensor) -> Tensor:
         """A first guess at the image: y brought to its size and range."""
-        y = as_colours(y)
+        y = with_channels(y, self.channels or RGB)
         return y if size_of(y) == self.size else F.interpolate(y, self.size, mode="bicubic")
 
     def linearize(self, x: Tensor) -> Linearization:
@@ -81,6 +85,29 @@ class Operator:
         residual = y - value
         return residual, pull(residual)
 
+    def proximal(self, y: Tensor, estimate: Tensor, weight: Weight, iterations: int) -> Tensor:
+        """The x that minimises |y - A(x)|^2 + weight |x - estimate|^2."""
+        return nonlinear_conjugate_gradient(
+            self.linearize, y, estimate, weight, iterations, self.preconditioner(weight)
+        )
+
+    def data_step(
+        self, y: Tensor, estimate: Tensor, weight: Weight, noise_sigma: float, iterations: int
+    ) -> Tensor:
+        """The mean of x given y, if x is `estimate` plus noise of variance noise_sigma^2 / weight.
+
+        For a linear operator that is the proximal step, which stands in for it elsewhere.
+        """
+        return self.proximal(y, estimate, weight, iterations)
+
+    def preconditioner(self, c: Weight) -> Map:
+        """A cheap stand-in for (J^T J + c I)^-1, where J is the Jacobian."""
+        return unchanged
+
+    def as_linear(self) -> "LinearOperator":
+        require(self.linear, "This step needs a linear operator.")
+        return cast(LinearOperator, self)
+
     def at_scale(self, scale: int) -> "Operator":
         """A(U x), for images `scale` times smaller."""
         return self if scale == 1 else compose(Enlarge(self.size, scale), self)
@@ -89,6 +116,7 @@ class Operator:
 class LinearOperator(Operator):
     """A subclass also defines `adjoint`."""
 
+    linear = True
     _squared_norms: list[float] | None = None
 
     def adjoint(self, y: Tensor) -> Tensor:
@@ -103,7 +131,7 @@ class LinearOperator(Operator):
     def solve(
         self,
         r: Tensor,
-        c: float,
+        c: Weight,
         iterations: int = SOLVE_ITERATIONS,
         tolerance: float = SOLVE_TOLERANCE,
     ) -> Tensor:
@@ -113,9 +141,8 @@ class LinearOperator(Operator):
             self.normal, c, self.adjoint(r), iterations, tolerance, precondition
         )
 
-    def preconditioner(self, c: float) -> Map:
-        """A cheap stand-in for (A^T A + c I)^-1."""
-        return lambda x: x
+    def proximal(self, y: Tensor, estimate: Tensor, weight: Weight, iterations: int) -> Tensor:
+        return estimate + self.solve(y - self(estimate), weight, iterations)
 
     def squared_norms(self, like: Tensor) -> list[float]:
         """For each image, a little more than the largest eigenvalue of A^T A, by power iteration."""
@@ -149,7 +176,7 @@ class Chain(Operator):
 
     def __init__(self, first: Operator, second: Operator) -> None:
         super().__init__(first.size)
-        self.first, self.second = first, second
+        self.first, self.second, self.channels = first, second, first.channels
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.second(self.first(x))
@@ -164,6 +191,12 @@ class Chain(Operator):
             outer.value, lambda d: outer.push(inner.push(d)), lambda r: inner.pull(outer.pull(r))
         )
 
+    def preconditioner(self, c: Weight) -> Map:
+        """A pointwise part hardly changes which frequencies are measured, so the other's serves."""
+        if self.second.pointwise:
+            return self.first.preconditioner(c)
+        return self.second.preconditioner(c) if self.first.pointwise else unchanged
+
 
 class LinearChain(Chain, LinearOperator):
     first: LinearOperator
@@ -177,8 +210,7 @@ class LinearChain(Chain, LinearOperator):
 
 
 def compose(first: Operator, second: Operator) -> Operator:
-    linear = isinstance(first, LinearOperator) and isinstance(second, LinearOperator)
-    return LinearChain(first, second) if linear else Chain(first, second)
+    return (LinearChain if first.linear and second.linear else Chain)(first, second)
 
 
 Degradation = Callable[[Draw], Operator]
@@ -190,6 +222,7 @@ def chain(draw: Draw, parts: Sequence[Degradation]) -> Operator:
     require(parts, "A chain of operators needs at least one part.")
     operator = parts[0](draw)
     for part in parts[1:]:
-        size = size_of(operator(draw.zeros()))
-        operator = compose(operator, part(replace(draw, size=size)))
+        measured = operator(draw.zeros())
+        following = replace(draw, size=size_of(measured), channels=measured.shape[1])
+        operator = compose(operator, part(following))
     return operator

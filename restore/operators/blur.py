@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, fft
 
 from restore.errors import require
+from restore.maths.scaling import Size, mirror, size_of
 from restore.operators.base import (
     SOLVE_ITERATIONS,
     SOLVE_TOLERANCE,
@@ -15,8 +16,7 @@ from restore.operators.base import (
     LinearOperator,
 )
 from restore.operators.kernels import gaussian_kernel, motion_kernel
-from restore.scaling import Size, mirror, size_of
-from restore.solvers.conjugate_gradient import Map
+from restore.solvers.conjugate_gradient import Map, Weight
 
 BOUNDARIES = ("zero", "reflect", "circular")
 PRECONDITIONER_FLOOR = 0.01
@@ -64,7 +64,7 @@ class Convolution(LinearOperator):
     def solve(
         self,
         r: Tensor,
-        c: float,
+        c: Weight,
         iterations: int = SOLVE_ITERATIONS,
         tolerance: float = SOLVE_TOLERANCE,
     ) -> Tensor:
@@ -72,7 +72,7 @@ class Convolution(LinearOperator):
             return self._filter(r, self._backward / (self.spectrum.abs() ** 2 + c), self.size)
         return super().solve(r, c, iterations, tolerance)
 
-    def preconditioner(self, c: float) -> Map:
+    def preconditioner(self, c: Weight) -> Map:
         return _circulant_inverse(self.circulant_power(self.size), c)
 
     def circulant_power(self, size: Size) -> Tensor:
@@ -118,7 +118,7 @@ class ReflectingConvolution(LinearChain):
     def lift(self, y: Tensor) -> Tensor:
         return y
 
-    def preconditioner(self, c: float) -> Map:
+    def preconditioner(self, c: Weight) -> Map:
         return _circulant_inverse(self.second.circulant_power(self.size), c)
 
 
@@ -151,7 +151,7 @@ class CroppingConvolution(Convolution):
         rows, columns = (full - kept for full, kept in zip(self.size, self.output, strict=True))
         return F.pad(y, (columns // 2, -(-columns // 2), rows // 2, -(-rows // 2)), "replicate")
 
-    def preconditioner(self, c: float) -> Map:
+    def preconditioner(self, c: Weight) -> Map:
         """On the padded grid: a photo's own sides may be primes, whose FFTs are many times slower."""
         power = self.spectrum.abs() ** 2
         response = 1 / ((power + c + CROPPING_FLOOR) * (self.grid[0] * self.grid[1]))
@@ -199,6 +199,6 @@ def _wrap(kernel: Tensor, origin: Size, grid: Size) -> Tensor:
     return folded.roll((-origin[0], -origin[1]), dims=(2, 3))
 
 
-def _circulant_inverse(power: Tensor, c: float) -> Map:
+def _circulant_inverse(power: Tensor, c: Weight) -> Map:
     response = 1 / (power + c + PRECONDITIONER_FLOOR)
     return lambda x: fft.irfft2(fft.rfft2(x) * response, size_of(x))

@@ -11,7 +11,7 @@ from restore.solvers.conjugate_gradient import Map
 class Function(Operator):
     def __init__(self, forward: Map, zeros: Tensor) -> None:
         super().__init__((zeros.shape[-2], zeros.shape[-1]))
-        self.forward, self.zeros = forward, zeros
+        self.forward, self.channels = forward, zeros.shape[1]
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.forward(x)
@@ -27,7 +27,7 @@ class LinearFunction(Function, LinearOperator):
 
 
 def from_function(draw: Draw, forward: Map, linear: bool = False) -> Operator:
-    """`forward` maps (B,3,H,W) images in [-1,1] to (B,C,h,w) measurements, each on its own.
+    """`forward` maps (B,C,H,W) images in [-1,1] to (B,c,h,w) measurements, each on its own.
 
     Declaring it `linear` opens it to the samplers and the fast solvers that need an adjoint.
     """

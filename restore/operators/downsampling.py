@@ -7,8 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from restore.errors import require
+from restore.maths.scaling import mirror
 from restore.operators.base import Draw, LinearOperator
-from restore.scaling import mirror
+from restore.solvers.conjugate_gradient import Weight
 
 
 class Separable(LinearOperator):
@@ -28,7 +29,7 @@ class Separable(LinearOperator):
         large = F.interpolate(y, scale_factor=self.factor, mode="bicubic")
         return large[..., : self.size[0], : self.size[1]]
 
-    def solve(self, r: Tensor, c: float, iterations: int = 0, tolerance: float = 0) -> Tensor:
+    def solve(self, r: Tensor, c: Weight, iterations: int = 0, tolerance: float = 0) -> Tensor:
         (row_values, left), (column_values, right) = self._eigenpairs
         weights = (left.mT @ r @ right) / (row_values[:, None] * column_values + c)
         return self.adjoint(left @ weights @ right.mT)

@@ -6,8 +6,8 @@ from typing import Any
 from torch import nn
 
 from restore.errors import require
+from restore.files.weights import load_strictly, read_described_header, read_weights
 from restore.networks.latent_operator import latent_operator_network
-from restore.weights import load_strictly, read_described_header, read_weights
 
 HOW_TO_TRAIN = "python -m train --config-name silo task=TASK prior=PRIOR dataset=DATASET"
 

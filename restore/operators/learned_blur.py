@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from restore.downloads import Source
+from restore.files.downloads import Source
+from restore.files.weights import load_strictly, locate, read_weights
+from restore.maths.scaling import Size, pad_to_multiple, reduced_size
 from restore.networks.blur_network import CODE_CHANNELS, CODE_STRIDE, BlurNetwork
 from restore.operators.base import Draw, Operator
-from restore.scaling import Size, pad_to_multiple, reduced_size
-from restore.weights import load_strictly, locate, read_weights
 
 SOURCE = Source("GOPRO_wVAE.pth", 461, drive_file="1vRoDpIsrTRYZKsOMPNbPcMtFDpCT6Foy")
 CODE_STD = 1.2

@@ -4,12 +4,15 @@ import numpy as np
 from torch import Tensor
 
 from restore.errors import require
+from restore.maths.scaling import block_sum, size_of
 from restore.operators.base import Draw, Enlarge, LinearChain, LinearOperator, Operator
-from restore.scaling import block_sum, size_of
+from restore.solvers.conjugate_gradient import Weight
 
 
 class Mask(LinearOperator):
     """`kept` has shape (B or 1,1,H,W): 1 where a pixel is measured, 0 where it is hidden."""
+
+    pointwise = True
 
     def __init__(self, kept: Tensor) -> None:
         super().__init__(size_of(kept))
@@ -24,7 +27,7 @@ class Mask(LinearOperator):
     def normal(self, x: Tensor) -> Tensor:
         return self(x)
 
-    def solve(self, r: Tensor, c: float, iterations: int = 0, tolerance: float = 0) -> Tensor:
+    def solve(self, r: Tensor, c: Weight, iterations: int = 0, tolerance: float = 0) -> Tensor:
         return r * (self.kept / (1 + c))
 
     def at_scale(self, scale: int) -> Operator:

@@ -5,13 +5,19 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from restore.errors import require
-from restore.operators.base import Draw, Linearization, Operator, compose
+from restore.maths.gaussians import truncated_normal
+from restore.maths.scaling import Size, block_mean
+from restore.operators.base import Chain, Draw, Enlarge, Operator, compose
 from restore.operators.blur import motion_blur
-from restore.scaling import Size
+from restore.solvers.conjugate_gradient import Linearization, Weight
+
+FAR_BELOW_BLACK = -1e3
 
 
 class Saturation(Operator):
     """clip(gain x, -1, 1): a camera with too little dynamic range."""
+
+    pointwise = True
 
     def __init__(self, size: Size, gain: float) -> None:
         super().__init__(size)
@@ -34,9 +40,42 @@ class Saturation(Operator):
             lambda r: torch.where(excess == 0, self.gain * r, 0),
         )
 
+    def data_step(
+        self, y: Tensor, estimate: Tensor, weight: Weight, noise_sigma: float, iterations: int
+    ) -> Tensor:
+        """The proximal step leaves a clipped pixel on the threshold, though the truth lies beyond.
+
+        The mean is that of two truncated Gaussians, one each side of the threshold nearer to y.
+        """
+        sign = torch.where(y < 0, -1, 1)
+        y, estimate, threshold = sign * y, sign * estimate, min(1 / self.gain, 1)
+        share = weight / (weight + self.gain**2)
+        spread, residual = noise_sigma / weight**0.5, y - self.gain * estimate
+        fitted = estimate + residual * ((1 - share) / self.gain)
+        within, low = truncated_normal(fitted, spread * share**0.5, FAR_BELOW_BLACK, threshold)
+        beyond, high = truncated_normal(estimate, spread, threshold, 1)
+        misfit = (residual**2 * share - (y - 1) ** 2) / noise_sigma**2
+        odds = beyond - within + misfit / 2
+        return sign * torch.lerp(low, high, 1 / (1 + share**0.5 * (-odds).clamp(max=40).exp()))
+
+    def at_scale(self, scale: int) -> Operator:
+        return self if scale == 1 else _ReducedSaturation(Enlarge(self.size, scale), self)
+
+
+class _ReducedSaturation(Chain):
+    first: Enlarge
+
+    def data_step(
+        self, y: Tensor, estimate: Tensor, weight: Weight, noise_sigma: float, iterations: int
+    ) -> Tensor:
+        full = self.second.data_step(y, self.first(estimate), weight, noise_sigma, iterations)
+        return block_mean(full, self.first.scale)
+
 
 class _Curve(Operator):
     """A function of each entry, with a known slope."""
+
+    pointwise = True
 
     def value_and_slope(self, x: Tensor) -> tuple[Tensor, Tensor]:
         raise NotImplementedError

@@ -6,15 +6,22 @@ from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
 
-from restore.cli import USER_ERRORS, describe
+from restore.config.cli import USER_ERRORS, describe
 from restore.errors import RestoreError, require
-from restore.files import check_writable
-from restore.images import SUFFIXES, list_images, open_image, to_photo, unique_names, write_png
+from restore.files.atomic import check_writable
+from restore.files.images import (
+    SUFFIXES,
+    list_images,
+    open_image,
+    to_photo,
+    unique_names,
+    write_png,
+)
+from restore.jobs.progress import progress_bar
 from restore.photo.damage import Damage, resolve_task
 from restore.photo.patterns import read_kernel
 from restore.photo.restorer import Restorer, noise_sigma, sigma_per_noise
 from restore.photo.saving import FORMATS, check_format, write_photo
-from restore.progress import progress_bar
 
 log = logging.getLogger(__name__)
 

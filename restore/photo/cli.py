@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from restore.cli import short_errors
+from restore.config.cli import short_errors
 
 EXAMPLES = """examples:
   python -m restore shaken.jpg -o sharp.png --kernel kernel.png

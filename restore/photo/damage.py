@@ -11,15 +11,14 @@ from torch import Tensor
 
 from restore import operators
 from restore.errors import RestoreError, require
-from restore.images import MAX_PIXELS, Photo
-from restore.operators import Draw, LinearOperator, Operator
-from restore.operators.base import Chain
+from restore.files.images import MAX_PIXELS, Photo
+from restore.maths.scaling import Size, size_of
+from restore.operators import Draw, Operator
 from restore.operators.kernels import gaussian_kernel
 from restore.operators.nonlinear import FromLight, ToLight
-from restore.photo.holes import Holes, PartlySeen, fill_smoothly
+from restore.photo.holes import Holes, fill_smoothly
 from restore.photo.overexposure import overexposed
 from restore.photo.patterns import MAX_KERNEL, Pattern, read_kernel, read_mask
-from restore.scaling import Size, size_of
 
 Window = tuple[slice, slice]
 
@@ -160,8 +159,7 @@ class Damage:
             return Holes(kept, y), y * kept
         if kept.all():
             return operator, y
-        kind = PartlySeen if isinstance(operator, LinearOperator) else Chain
-        return kind(operator, Holes(kept, y)), y * kept
+        return operators.compose(operator, Holes(kept, y)), y * kept
 
     def _operator(self, size: Size, device: torch.device) -> Operator:
         draw = Draw((size[0] * self.scale, size[1] * self.scale), [], device)

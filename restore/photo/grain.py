@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from restore.scaling import dilate
+from restore.maths.scaling import dilate
 
 SIDE = 4
 MOST_PATCHES = 150_000

@@ -4,10 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from restore.maths.scaling import block_sum, dilate, size_of
 from restore.operators import Mask
-from restore.operators.base import LinearChain
-from restore.scaling import block_sum, dilate, size_of
-from restore.solvers.conjugate_gradient import Map
 
 LUMA = (0.299, 0.587, 0.114)
 COLOUR_REACH = 4
@@ -23,13 +21,6 @@ class Holes(Mask):
 
     def lift(self, y: Tensor) -> Tensor:
         return self.guess
-
-
-class PartlySeen(LinearChain):
-    """A blur, and then `Holes`."""
-
-    def preconditioner(self, c: float) -> Map:
-        return self.first.preconditioner(c)
 
 
 def fill_smoothly(pixels: Tensor, kept: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor
 
 from restore.errors import RestoreError, require
-from restore.images import MAX_PIXELS, Photo, to_photo
+from restore.files.images import MAX_PIXELS, Photo, to_photo
 
 Picture = Image.Image | NDArray[Any] | Tensor
 FULL_RANGE = {torch.uint8: 255, torch.uint16: 65535}

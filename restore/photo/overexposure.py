@@ -6,9 +6,9 @@ No picture between black and white blurs into such a trail, so fitting one sprea
 import torch
 from torch import Tensor
 
+from restore.maths.scaling import dilate
 from restore.operators.blur import cropping_convolution
 from restore.photo.noise_level import estimate_noise
-from restore.scaling import dilate
 
 WHITE = 0.985
 LEAST_WEIGHT = 0.02

@@ -9,9 +9,9 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from restore.errors import RestoreError, first_line, require
-from restore.images import check_size, open_image, to_photo
+from restore.files.images import check_size, open_image, to_photo
+from restore.maths.scaling import Size, block_sum, dilate, size_of
 from restore.photo.inputs import Picture
-from restore.scaling import Size, block_sum, dilate, size_of
 
 log = logging.getLogger(__name__)
 

@@ -13,23 +13,23 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from restore.cli import create
+from restore.config.cli import create
+from restore.config.named import load_named
+from restore.config.presets import choose, read_option
 from restore.engine import Engine, EngineSettings
 from restore.errors import RestoreError, require
-from restore.images import Photo
+from restore.files.images import Photo
+from restore.maths.scaling import size_of
+from restore.maths.seeds import derive_seed
+from restore.maths.uncertainty import SampleMoments
 from restore.photo.damage import Damage, resolve_task
 from restore.photo.holes import without_bleeding
 from restore.photo.inputs import as_photo, like
 from restore.photo.noise_level import estimate_noise
 from restore.photo.patterns import Pattern
 from restore.photo.tiles import Mosaic
-from restore.presets import choose, read_option
 from restore.priors import Prior
-from restore.priors.named import load_named
 from restore.samplers import Sampler
-from restore.scaling import size_of
-from restore.seeds import derive_seed
-from restore.uncertainty import SampleMoments
 
 AnyPicture = TypeVar("AnyPicture", Image.Image, NDArray[Any], Tensor)
 

@@ -6,8 +6,8 @@ from typing import Any
 from PIL import Image
 
 from restore.errors import RestoreError, first_line, require
-from restore.files import atomic_path
-from restore.images import Photo
+from restore.files.atomic import atomic_path
+from restore.files.images import Photo
 
 JPEG = ("JPEG", {"quality": 95, "subsampling": 0})
 TIFF = ("TIFF", {"compression": "tiff_adobe_deflate"})

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from restore.maths.scaling import Size
+from restore.maths.tiling import tile_spans
 from restore.photo.damage import Damage, Window
-from restore.priors.tiling import tile_spans
-from restore.scaling import Size
 
 TILE = 512
 """The side of a restored tile, before overlaps."""

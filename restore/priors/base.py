@@ -1,14 +1,15 @@
 """What every prior offers: a denoiser for any noise level and image size."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from restore.scaling import pad_to_multiple, size_of
+from restore.maths.colour import RGB
+from restore.maths.scaling import pad_to_multiple, size_of
 
 
 class Prediction(NamedTuple):
@@ -23,6 +24,10 @@ class Prior(nn.Module):
     A subclass implements `predict`. It may assume that `multiple` divides both sides.
     """
 
+    channels: int = RGB
+    """Of what it denoises."""
+    latent: ClassVar[bool] = False
+    """Whether that is an autoencoder's codes, not images."""
     multiple = 1
     capturable = True
     """Whether a call never waits for the host, so that a CUDA graph can replay it."""
@@ -41,12 +46,16 @@ class Prior(nn.Module):
         raise NotImplementedError
 
     def forward(self, noisy: Tensor, rho: Tensor) -> Prediction:
-        """Denoise (B,3,H,W) images of any size, with one level in `rho` for each, or one for all."""
+        """Denoise (B,C,H,W) images of any size, with one level in `rho` for each, or one for all."""
         height, width = size_of(noisy)
         image, variance = self.predict(pad_to_multiple(noisy, self.multiple), rho)
         if variance is not None:
             variance = variance[..., :height, :width]
         return Prediction(image[..., :height, :width], variance)
+
+    @property
+    def image_channels(self) -> int:
+        return RGB if self.latent else self.channels
 
     def at_scale(self, scale: int) -> "Prior":
         """The prior that serves images `scale` times smaller than full size."""

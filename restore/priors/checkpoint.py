@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from restore.files.weights import read_described_header, write_described
 from restore.priors.base import Prior
-from restore.weights import read_described_header, write_described
 
 
 def save_prior(

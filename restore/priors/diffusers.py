@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from restore.errors import RestoreError, first_line, require
-from restore.files import read_json
+from restore.files.atomic import read_json
+from restore.jobs.progress import HiddenBar
+from restore.maths.tiling import run_tiled
 from restore.priors.base import Adapter, NoisePrior
-from restore.priors.tiling import run_tiled
-from restore.progress import HiddenBar
 from restore.schedule import rhos_from_betas
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from torch import Tensor, nn
 
 from restore.errors import require
-from restore.files import json_digest
+from restore.files.digests import json_digest
 from restore.priors.base import Prediction, Prior
-from restore.priors.latent import LatentPrior
 
 
 class Ensemble(Prior):
@@ -19,11 +18,11 @@ class Ensemble(Prior):
         super().__init__()
         members = {scale: p for scale, p in ((1, full), (2, half), (4, quarter)) if p is not None}
         require(
-            not any(isinstance(p, LatentPrior) for p in members.values()),
+            not any(p.latent for p in members.values()),
             "An ensemble takes pixel priors only.",
         )
         self.members = nn.ModuleDict({str(scale): prior for scale, prior in members.items()})
-        self.scales, self.family = tuple(members), full.family
+        self.scales, self.family, self.channels = tuple(members), full.family, full.channels
         digests = [prior.digest for prior in members.values()]
         self.digest = "random" if "random" in digests else json_digest(digests)
 

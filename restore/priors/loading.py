@@ -11,16 +11,16 @@ from typing import Any
 
 import torch
 
-from restore.downloads import Source
 from restore.errors import RestoreError, require
-from restore.files import file_digest
+from restore.files.digests import file_digest
+from restore.files.downloads import Source
+from restore.files.weights import load_strictly, locate, read_weights
 from restore.networks.adm import ADMUNet
 from restore.networks.compact import CompactUNet
 from restore.priors.base import NoisePrior, PreconditionedPrior, Prior
 from restore.priors.checkpoint import read_header
 from restore.priors.diffusers import build_diffusers, current_names, find_model, read_model
 from restore.schedule import are_scales, training_rhos
-from restore.weights import load_strictly, locate, read_weights
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from restore.errors import require
-from restore.files import file_digest
+from restore.files.digests import file_digest
+from restore.files.weights import load_strictly, locate, read_weights
 from restore.priors.base import Prediction, Prior
-from restore.weights import load_strictly, locate, read_weights
 
 ATTENTION_SIDE = 16
 FOURIER_KEY = "module.all_modules.0.W"

@@ -5,9 +5,8 @@ from typing import ClassVar
 from torch import Tensor
 
 from restore.errors import UnsupportedError, require
-from restore.operators import LinearOperator, Operator
+from restore.operators import Operator
 from restore.priors import Prior
-from restore.priors.latent import LatentPrior
 from restore.run import Run
 from restore.schedule import are_scales
 
@@ -27,14 +26,14 @@ class Sampler:
 
     def check(self, kind: type[Operator]) -> None:
         """Refuse a kind of operator that the method cannot work with."""
-        if self.linear_only and not issubclass(kind, LinearOperator):
+        if self.linear_only and not kind.linear:
             raise UnsupportedError(
                 f"{type(self).__name__} solves a linear system, and this task's operator is not "
                 "linear. Choose another sampler, such as subdaps_pp or dps."
             )
 
     def check_prior(self, kind: type[Prior]) -> None:
-        if self.latent != issubclass(kind, LatentPrior):
+        if self.latent != kind.latent:
             needs, example = ("latent", "compact_latent") if self.latent else ("pixel", "compact")
             raise UnsupportedError(
                 f"{type(self).__name__} needs a {needs} prior, such as {example}."

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from restore.data_steps import langevin_jump, langevin_steps
-from restore.operators import LinearOperator
 from restore.run import Run
 from restore.samplers.base import Sampler
 from restore.schedule import CLEAN, Level, karras, staged
@@ -68,6 +67,6 @@ class DAPS(Sampler):
         precisions = (2 if self.version == 2025 else 1) / self.tau**2, 1 / level.rho**2
         rate /= level.scale**2  # A(U x) has `scale` times the gain of A.
         chain = (run.y, estimate, *precisions, rate, self.langevin_steps, run.randn_like)
-        if self.jump and isinstance(operator, LinearOperator):
-            return langevin_jump(operator, *chain)
+        if self.jump and operator.linear:
+            return langevin_jump(operator.as_linear(), *chain)
         return langevin_steps(operator, *chain)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from restore.operators import LinearOperator
 from restore.operators.base import SOLVE_ITERATIONS
 from restore.run import Run
 from restore.samplers.base import Sampler
@@ -31,8 +30,7 @@ class PseudoinverseGuided(Sampler):
         self.require_count("iterations", 1)
 
     def __call__(self, run: Run) -> Tensor:
-        operator = run.operator
-        assert isinstance(operator, LinearOperator)
+        operator = run.operator.as_linear()
         levels = even_levels(self.steps)
         x = run.randn(levels[0])
         for level, following in run.walk(levels):

@@ -9,12 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from restore.data_steps import proximal_step, unclip_step
-from restore.operators import LinearOperator
-from restore.operators.nonlinear import Saturation
+from restore.maths.scaling import block_mean, reduced_size, size_of
 from restore.run import Run
 from restore.samplers.base import Sampler
-from restore.scaling import block_mean, enlarge, reduced_size, size_of
 from restore.schedule import CLEAN, Level, usable_scale
 from restore.solvers.batched import dot
 from restore.solvers.conjugate_gradient import conjugate_gradient
@@ -82,9 +79,9 @@ class SubDAPSFast(Sampler):
 
     def __call__(self, run: Run) -> Tensor:
         levels, relaxation = self.levels(run), run.y.new_tensor(self.relaxation)
-        if isinstance(run.operator, LinearOperator):
+        if run.operator.linear:
             # The denoiser spreads a correction over hidden neighbours, so a sparse mask needs more.
-            relaxation = relaxation * coverage(run.operator, run.y).clamp(min=0.2) ** -0.25
+            relaxation = relaxation * coverage(run).clamp(min=0.2) ** -0.25
 
         estimate = block_mean(run.operator.lift(run.y), levels[0].scale)
         averaged, smooth = self.steps // AVERAGED_SHARE, run.y.new_zeros(())
@@ -107,22 +104,19 @@ class SubDAPSFast(Sampler):
         return self.prior_weight * (run.noise_sigma / level.rho) ** 2
 
     def fit(self, run: Run, estimate: Tensor, level: Level) -> Tensor:
-        weight = self.weight(run, level)
-        if isinstance(run.operator, Saturation):
-            full = enlarge(estimate, level.scale, run.operator.size)
-            mean = unclip_step(run.operator.gain, run.y, full, weight, run.noise_sigma)
-            return block_mean(mean, level.scale)
         iterations = self.iterations
-        if not isinstance(run.operator, LinearOperator):
-            # Without a preconditioner, a more precise measurement takes longer to fit.
+        if not run.operator.linear:
+            # A more precise measurement takes longer to fit.
             iterations = math.ceil(iterations * (USUAL_NOISE / run.noise_sigma) ** 0.5)
-        return proximal_step(run.operator_at(level), run.y, estimate, weight, iterations)
+        return run.operator_at(level).data_step(
+            run.y, estimate, self.weight(run, level), run.noise_sigma, iterations
+        )
 
     def correction(self, run: Run, estimate: Tensor, noise: Tensor, level: Level) -> Tensor:
         """The pull toward the measurement, less the part of `noise` that the measurement pins down:
         there it brings noise of its own."""
         operator = run.operator_at(level)
-        if isinstance(operator, LinearOperator):  # One solve finds both.
+        if operator.linear:  # One solve finds both.
             return self.fit(run, estimate + noise, level) - estimate - noise
         fitted = self.fit(run, estimate, level)
         _, push, pull = operator.linearize(fitted)
@@ -132,7 +126,7 @@ class SubDAPSFast(Sampler):
         return fitted - estimate - pinned
 
 
-def coverage(operator: LinearOperator, y: Tensor) -> Tensor:
+def coverage(run: Run) -> Tensor:
     """The share of a flat image that the measurement pins down: for a mask, the share it keeps."""
-    flat = y.new_ones(len(y), 3, *operator.size)
+    operator, flat = run.operator.as_linear(), run.y.new_ones(run.shape)
     return dot(flat, operator.solve(operator(flat), 1e-3, 4)) / flat[0].numel()

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from restore.data_steps import conjugate_gradient_step
+from restore.maths.scaling import block_mean
 from restore.run import Run
 from restore.samplers.base import Sampler
 from restore.samplers.transitions import ddim_step
-from restore.scaling import block_mean
 from restore.schedule import TIMESTEPS, Level, karras, nearest_time, rho_at, staged
 
 

@@ -16,7 +16,7 @@ class LatentPrior(Prior):
     """
 
     family = "latent"
-    channels: int
+    latent = True
     reduction: int
     rhos: NDArray[np.float64]
     """The level of each training timestep."""

@@ -7,14 +7,15 @@ from typing import Any
 
 import torch
 
-from restore.downloads import Source
 from restore.errors import require
-from restore.files import atomic_path, file_digest
+from restore.files.atomic import atomic_path
+from restore.files.digests import file_digest
+from restore.files.downloads import Source
+from restore.files.weights import load_strictly, locate, read_weights
 from restore.networks.adm import ADMUNet
 from restore.priors.diffusers import schedule_rhos
 from restore.priors.latent.autoencoded import Autoencoded
 from restore.priors.latent.base import LatentPrior
-from restore.weights import load_strictly, locate, read_weights
 
 UNET_PREFIX = "model.diffusion_model."
 

@@ -8,12 +8,13 @@ from typing import Any
 import torch
 
 from restore.errors import RestoreError, first_line, require
-from restore.files import file_digest, json_digest, read_json
+from restore.files.atomic import read_json
+from restore.files.digests import file_digest, json_digest
+from restore.files.weights import locate, read_weights
 from restore.priors.diffusers import SCHEDULE_KEYS, find_model, schedule_rhos
 from restore.priors.latent.autoencoded import Autoencoded, Text
 from restore.priors.latent.base import LatentPrior
 from restore.schedule import training_rhos
-from restore.weights import locate, read_weights
 
 AUTOENCODERS = ("AutoencoderKL", "VQModel")
 NETWORKS = ("UNet2DModel", "UNet2DConditionModel", "SD3Transformer2DModel")

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from restore.operators import LinearOperator
 from restore.run import Run
 from restore.samplers.latent.space import LatentSampler, LatentSpace
 from restore.schedule import Level
@@ -63,10 +62,9 @@ class FlowDPS(LatentSampler):
         return space.decode(z)
 
     def descent(self, space: LatentSpace, z: Tensor) -> Tensor:
-        operator = space.run.operator
         if self.weighting == "identity":
             return space.norm_descent(z)
-        assert isinstance(operator, LinearOperator)
+        operator = space.run.operator.as_linear()
         image, _, pull = space.decode.linearize(z)
         residual = space.run.y - operator(image)
         if self.weighting == "adjoint":

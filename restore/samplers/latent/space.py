@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
+from restore.maths.scaling import Size, pad_to_multiple, reduced_size
 from restore.operators import Operator, compose
 from restore.priors.latent import LatentPrior
 from restore.run import Run
 from restore.samplers.base import Sampler
 from restore.samplers.transitions import predicted_noise
-from restore.scaling import Size, pad_to_multiple, reduced_size
 from restore.schedule import Level
 from restore.solvers.batched import norm, ratio
 

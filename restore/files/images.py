@@ -21,8 +21,8 @@ from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION
 from torch import Tensor
 
 from restore.errors import RestoreError, first_line, require
-from restore.files import atomic_path
-from restore.scaling import size_of
+from restore.files.atomic import atomic_path
+from restore.maths.scaling import size_of
 
 log = logging.getLogger(__name__)
 

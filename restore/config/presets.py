@@ -15,7 +15,7 @@ from omegaconf import OmegaConf
 
 from restore.errors import require
 
-CONF = Path(__file__).resolve().parents[1] / "conf"
+CONF = Path(__file__).resolve().parents[2] / "conf"
 
 
 def options(group: str) -> list[str]:

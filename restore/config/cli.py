@@ -13,8 +13,8 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from restore.config.presets import CONF, choose, read_option
 from restore.errors import RestoreError, first_line
-from restore.presets import CONF, choose, read_option
 
 USER_ERRORS = (RestoreError, OSError, OmegaConfBaseException)
 

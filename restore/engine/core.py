@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from restore.denoiser import FastDenoiser, rehearse
-from restore.devices import clock, has_native_bfloat16, pick_device
+from restore.engine.denoiser import FastDenoiser, rehearse
+from restore.engine.devices import clock, has_native_bfloat16, pick_device
+from restore.engine.memory import peak_megabytes, reset_peak, reuse_freed_memory
 from restore.errors import RestoreError, require
-from restore.memory import peak_megabytes, reset_peak, reuse_freed_memory
+from restore.maths.scaling import Size
 from restore.operators import Operator
 from restore.priors import Prior
 from restore.run import Run
 from restore.samplers import Sampler
-from restore.scaling import Size
 from restore.schedule import Level
 
 PRECISIONS = ("auto", "float32", "bfloat16")
@@ -114,7 +114,8 @@ class Engine:
         """By the peak of one trial image, with half the memory left for the data step and graphs."""
         torch.cuda.reset_peak_memory_stats(self.device)
         idle = torch.cuda.memory_allocated(self.device)
-        noisy = torch.zeros(1, 3, *size, device=self.device, requires_grad=sampler.backpropagates)
+        noisy = torch.zeros(1, self.prior.channels, *size, device=self.device)
+        noisy.requires_grad_(sampler.backpropagates)
         with _memory_errors(1):
             rehearse(self.prior.at_scale(1), noisy, torch.ones(1, device=self.device))
         needed = torch.cuda.max_memory_allocated(self.device) - idle
@@ -142,10 +143,9 @@ class Engine:
             images = sampler(run)
         warmup = self.denoiser.warmup_seconds - warm
         seconds = clock(self.device) - started - warmup
-        expected = (len(y), 3, *operator.size)
         require(
-            images.shape == expected,
-            f"The sampler returned shape {tuple(images.shape)}, not {expected}.",
+            images.shape == run.shape,
+            f"The sampler returned shape {tuple(images.shape)}, not {run.shape}.",
         )
 
         notes = {name: values.tolist() for name, values in run.notes.items()}

@@ -9,9 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from restore.devices import clock
+from restore.engine.devices import clock
+from restore.engine.memory import peak_megabytes, reset_peak
 from restore.errors import first_line
-from restore.memory import peak_megabytes, reset_peak
 from restore.priors import Prediction, Prior
 
 log = logging.getLogger(__name__)

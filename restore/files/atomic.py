@@ -1,6 +1,5 @@
 """Writing files so that a kill or a full disk never leaves half of one."""
 
-import hashlib
 import json
 import tempfile
 import uuid
@@ -50,12 +49,3 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def json_digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

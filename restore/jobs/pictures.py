@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 from eval.results import Record, ResultFolder
-from restore.images import to_pil
+from restore.files.images import to_pil
 from restore.schedule import Level
 
 CELL, CAPTION, GAP = 256, 22, 4

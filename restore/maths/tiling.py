@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from restore.scaling import size_of
+from restore.maths.scaling import size_of
 
 TILES_PER_CALL = {"cpu": 4}
 """A few tiles stay in a CPU's cache; other devices take many at once."""

@@ -1,6 +1,6 @@
 """Seeds that depend only on what they are for."""
 
-from restore.files import json_digest
+from restore.files.digests import json_digest
 
 
 def derive_seed(*parts: int | str) -> int:

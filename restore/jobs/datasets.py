@@ -9,9 +9,9 @@ from typing import Literal
 
 from filelock import FileLock
 
-from restore.downloads import Source, fetch
 from restore.errors import RestoreError, require
-from restore.images import list_images
+from restore.files.downloads import Source, fetch
+from restore.files.images import list_images
 
 Split = Literal["train", "test"]
 

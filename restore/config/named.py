@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from restore.cli import create
+from restore.config.cli import create
+from restore.config.presets import choose, options, read_option
 from restore.errors import require
-from restore.presets import choose, options, read_option
 from restore.priors.base import Prior
 from restore.priors.loading import load_checkpoint
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from restore.errors import RestoreError, first_line, require
-from restore.files import read_json, write_json
+from restore.files.atomic import read_json, write_json
 
 FORMAT = 1
 

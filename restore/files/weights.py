@@ -10,9 +10,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from restore.downloads import Source, fetch
 from restore.errors import RestoreError, require
-from restore.files import atomic_path
+from restore.files.atomic import atomic_path
+from restore.files.downloads import Source, fetch
 
 FORMAT = 1
 HEADER_KEY = "subspace_restore"

@@ -7,7 +7,8 @@ from pathlib import Path
 import torch
 
 from restore.errors import RestoreError, first_line, require
-from restore.files import atomic_path, file_digest
+from restore.files.atomic import atomic_path
+from restore.files.digests import file_digest
 
 log = logging.getLogger(__name__)
 

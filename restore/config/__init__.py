@@ -1,0 +1,1 @@
+"""Settings: the only part of the library that uses Hydra."""

@@ -1,0 +1,1 @@
+"""What the commands share: data sets, output folders, processes and tracking."""

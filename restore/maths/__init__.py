@@ -1,0 +1,1 @@
+"""Arithmetic on images that knows nothing of priors, operators or devices."""
