@@ -7,7 +7,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from eval.sweep import run_in_sweep
-from restore.config.cli import plain, run_hydra, short_errors
+from restore.config.cli import config_folders, run_hydra, short_errors
+from restore.config.objects import plain
 
 
 def job(config: DictConfig) -> float:
@@ -19,7 +20,7 @@ def job(config: DictConfig) -> float:
         settings = plain(config)
         from eval.run import evaluate  # Late, so that help and config errors are quick.
 
-        summary = evaluate(settings, folder)
+        summary = evaluate(settings, folder, config_folders())
         return summary["metrics"][settings["metrics"]["names"][0]] if summary else float("nan")
 
     with short_errors():

@@ -6,8 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from hydra.utils import get_object
-
+from restore.config.objects import target_of
 from restore.files.digests import file_digest, json_digest
 from restore.priors import Prior
 
@@ -44,7 +43,7 @@ def _by_content(value: Any) -> Any:
     target = found.get("_target_", "restore.")
     if not target.startswith("restore."):
         # A user who edits their own sampler or operator must not be shown the old results.
-        source = getattr(inspect.getmodule(get_object(target)), "__file__", None)
+        source = getattr(inspect.getmodule(target_of(found)), "__file__", None)
         found["code"] = source and file_digest(Path(source))[:16]
     return found
 

@@ -5,17 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 import torch
-from hydra.utils import get_object
 
 from eval.identity import deciding_settings, folder_name
 from eval.measurement import Item, Task
 from eval.results import OUTPUTS, ResultFolder
 from eval.scoring import check_metrics
-from restore.config.cli import create, option_errors
-from restore.config.presets import choose
+from restore.config.cli import option_errors
+from restore.config.objects import create, made_by
+from restore.config.options import Folders
+from restore.config.presets import Situation
 from restore.engine import Engine, EngineSettings
 from restore.engine.devices import pick_device
 from restore.errors import require
@@ -63,12 +64,13 @@ class Job:
         )
 
 
-def prepare(config: dict[str, Any], sweep_folder: Path | None, processes: Processes) -> Job:
+def prepare(
+    config: dict[str, Any], sweep_folder: Path | None, processes: Processes, folders: Folders
+) -> Job:
     check_tracking(config["wandb"])
-    for group in ("task", "operator", "sampler", "prior"):
-        require(
-            "name" in config[group], f"The {group}'s YAML file needs a line such as `name: mine`."
-        )
+    situation = Situation.of(config, "eval", folders)
+    tuned = {"sampler": config["sampler"]}  # Resolved again once the prior's family is known.
+    config = situation.resolve(config)
     require(
         isinstance(config["seed"], int), f"seed must be a whole number; it is {config['seed']}."
     )
@@ -95,27 +97,20 @@ def prepare(config: dict[str, Any], sweep_folder: Path | None, processes: Proces
     task = Task(
         config["task"]["name"], create(config["operator"]), create(config["noise"]), config["seed"]
     )
-    sampler = create(choose(config["sampler"], task.name))
+    sampler = create(config["sampler"])
     require(
         isinstance(sampler, Sampler), "A sampler must be a subclass of restore.samplers.Sampler."
     )
-    if (kind := _made_by(config["operator"], Operator)) is not Operator:
+    if (kind := made_by(config["operator"], Operator)) is not Operator:
         sampler.check(kind)
     with option_errors("operator"):
         sampler.check(type(task.operator(items[:1], torch.device("cpu"))))
-    config = {
-        **config,
-        "prior": choose(config["prior"], config["sampler"].get("name"), dataset.name),
-    }
-    sampler.check_prior(_made_by(config["prior"], Prior))
+    sampler.check_prior(made_by(config["prior"], Prior))
     sampler.check_operator_settings(config["operator"])
     check_metrics(config["metrics"]["names"], len(items), min(min(item.size) for item in items))
 
     engine = _engine(config["prior"], settings)
-    config = {
-        **config,
-        "sampler": choose(config["sampler"], engine.prior.family, task.name, dataset.name),
-    }
+    config |= replace(situation, family=engine.prior.family).resolve(tuned)
     deciding = deciding_settings(config, engine.prior)
     own_name = folder_name(deciding, dataset.root)
     folder = ResultFolder(
@@ -132,12 +127,6 @@ def _engine_settings(config: dict[str, Any], processes: Processes) -> EngineSett
     if device.type == "cuda" and device.index is None:
         return replace(settings, device=f"cuda:{processes.local_rank % torch.cuda.device_count()}")
     return settings
-
-
-def _made_by(settings: dict[str, Any], unknown: type) -> type:
-    """Known from the target's annotation, so that a mismatch is refused before any download."""
-    target = get_object(settings["_target_"])
-    return target if isinstance(target, type) else get_type_hints(target).get("return", unknown)
 
 
 def _engine(prior: dict[str, Any], settings: EngineSettings) -> Engine:

@@ -18,8 +18,8 @@ from restore.engine.devices import device_name
 from restore.files.images import read_image, to_pil, write_png
 from restore.jobs.pictures import filmstrip
 from restore.jobs.progress import progress_bar
+from restore.jobs.samples import restore_samples
 from restore.maths.colour import with_channels
-from restore.maths.uncertainty import SampleMoments
 
 WRITERS = 8
 
@@ -71,26 +71,24 @@ def _restore_batch(
     truth = torch.stack([read_image(item.path, job.config["dataset"]["size"]) for item in batch])
     operator, y = job.task.measure(batch, truth.to(engine.device))
 
-    moments, draws = SampleMoments(), []
-    for sample in range(samples):
-        draw = engine.restore(
-            job.sampler,
-            operator,
-            y,
-            job.task.noise.sigma,
-            job.task.sampler_seeds(batch, sample),
-            progress=lambda share: advance(share * len(batch) / samples),
-            keep_frames=job.config["trajectory"] and sample == 0,
-            batches_left=batches_left * samples - sample,
-        )
-        moments.add(draw.images)
-        draws.append(draw)
-
+    draws: list[Tensor] = []
+    result, spread = restore_samples(
+        engine,
+        job.sampler,
+        operator,
+        y,
+        job.task.noise.sigma,
+        [job.task.sampler_seeds(batch, sample) for sample in range(samples)],
+        lambda share: advance(share * len(batch)),
+        batches_left,
+        keep_frames=job.config["trajectory"],
+        each=draws.append,
+    )
     cost: dict[str, Any] = {
-        "seconds": sum(draw.seconds for draw in draws) / len(batch),
-        "warmup_seconds": sum(draw.warmup_seconds for draw in draws) / len(batch),
-        "network_calls": sum(draw.network_calls for draw in draws),
-        "backward_passes": sum(draw.backward_passes for draw in draws),
+        "seconds": result.seconds / len(batch),
+        "warmup_seconds": result.warmup_seconds / len(batch),
+        "network_calls": result.network_calls,
+        "backward_passes": result.backward_passes,
         "peak_memory_mb_by_scale": engine.peak_memory(),
         "device": device_name(engine.device),
         "precision": str(engine.dtype).removeprefix("torch."),
@@ -98,21 +96,21 @@ def _restore_batch(
     stacks = {
         "truth": truth,
         "measured": with_channels(y).cpu(),
-        "restored": moments.mean,
+        "restored": result.images,
         "lifted": operator.lift(y).cpu(),
     }
-    if samples > 1:
-        stacks["uncertainty"] = moments.picture()
-        stacks |= {f"samples/{number}": draw.images for number, draw in enumerate(draws)}
+    if spread is not None:
+        stacks["uncertainty"] = spread
+        stacks |= {f"samples/{number}": draw for number, draw in enumerate(draws)}
 
     results = []
     for index, item in enumerate(batch):
-        failure = next(filter(None, (draw.failures[index] for draw in draws)), None)
+        failure = result.failures[index]
         pictures: Pictures = {kind: stack[index] for kind, stack in stacks.items()}
-        if draws[0].frames and not failure:
-            frames = [(step, level, frame[index]) for step, level, frame in draws[0].frames]
-            pictures["trajectory"] = filmstrip(frames, draws[0].images[index])
-        record = {"name": item.name, "image": item.digest, **draws[0].notes[index], **cost}
+        if result.frames and not failure:
+            frames = [(step, level, frame[index]) for step, level, frame in result.frames]
+            pictures["trajectory"] = filmstrip(frames, draws[0][index])
+        record = {"name": item.name, "image": item.digest, **result.notes[index], **cost}
         results.append((failure, record, pictures))
     return results
 

@@ -13,6 +13,7 @@ from eval.metrics import describe_scores
 from eval.restoring import restore_items
 from eval.scoring import score, totals
 from restore.config.cli import describe
+from restore.config.options import Folders
 from restore.errors import RestoreError, UnsupportedError, require
 from restore.files.images import write_png
 from restore.jobs.pictures import grid
@@ -22,14 +23,16 @@ from restore.jobs.tracking import tracked
 log = logging.getLogger(__name__)
 
 
-def evaluate(config: dict[str, Any], sweep_folder: Path | None = None) -> dict[str, Any] | None:
+def evaluate(
+    config: dict[str, Any], sweep_folder: Path | None = None, folders: Folders = ()
+) -> dict[str, Any] | None:
     """Finish what the job's folder lacks. The first process returns the summary; others, None."""
     processes = join_processes()
     wandb = config["wandb"] | ({"mode": "disabled"} if processes.rank else {})
     wandb["group"] = wandb["group"] or (sweep_folder and sweep_folder.name)
     try:
         with _together(processes):
-            job = prepare(config, sweep_folder, processes)
+            job = prepare(config, sweep_folder, processes, folders)
     except Exception as error:
         if sweep_folder is None or isinstance(error, UnsupportedError):
             raise

@@ -14,8 +14,9 @@ from PIL import Image
 from skimage import data
 
 import eval.sweep  # noqa: F401  Registers a resolver that the configs use.
-from restore.config.cli import create, plain
-from restore.config.presets import CONF, choose, read_option
+from restore.config.objects import create, plain
+from restore.config.options import CONF, read_option
+from restore.config.presets import choose
 from restore.operators import Draw
 from restore.priors import Prediction, Prior
 from restore.run import Run

@@ -250,7 +250,7 @@ def test_what_is_missing_is_named(saved, photos, tmp_path, monkeypatch):
 
 
 def test_the_original_ldm_has_the_published_size():
-    from restore.config.presets import read_option
+    from restore.config.options import read_option
 
     with torch.device("meta"):
         network = ADMUNet(**read_option("prior", "ldm_ffhq")["network"], ldm=True)

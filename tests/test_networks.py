@@ -5,7 +5,7 @@ import pytest
 import torch
 from helpers import FIXTURES, make_draw, preset, randn, rms
 
-from restore.config.presets import read_option
+from restore.config.options import read_option
 from restore.errors import RestoreError
 from restore.networks.adm import ADMUNet
 from restore.networks.group_norm import group_norm

@@ -7,7 +7,7 @@ import torch
 from helpers import SpectralDenoiser, face, make_draw, make_run, preset, randn, rms
 
 from restore import operators as ops
-from restore.config.presets import options, read_option
+from restore.config.options import options, read_option
 from restore.engine import REFERENCE, Engine, EngineSettings
 from restore.errors import RestoreError, UnsupportedError
 from restore.priors import load_compact
@@ -17,9 +17,9 @@ from restore.schedule import staged
 PIXEL_SAMPLERS = [
     name
     for name in options("sampler")
-    if ".latent." not in read_option("sampler", name)["_target_"]
+    if "/" not in name and ".latent." not in read_option("sampler", name)["_target_"]
 ]
-TASKS = [task for task in options("task") if task != "nonlinear_blur"]
+TASKS = [task for task in options("task") if task not in ("nonlinear_blur", "fixed/motion_blur")]
 
 
 @pytest.fixture(scope="module")

@@ -19,8 +19,9 @@ from eval.rescore import rescore
 from eval.results import finished_runs
 from eval.run import evaluate
 from eval.sweep import run_in_sweep, unfinished_jobs
-from restore.config.cli import create
-from restore.config.presets import CONF, choose, options
+from restore.config.objects import create
+from restore.config.options import CONF, options
+from restore.config.presets import choose
 from restore.jobs.tracking import tracked
 
 HOSTILE = "=1+<b>&_x_%"

@@ -6,13 +6,12 @@ from functools import partial
 
 import numpy as np
 import torch
-from omegaconf import DictConfig
 from torch import Tensor
 
 from eval.bench.cells import TRAINING, Cell
 from eval.bench.costs import call_cost, convolution_rate, free_bytes, seconds_each
-from restore.config.cli import create, plain
-from restore.config.presets import choose, read_option
+from restore.config.objects import create
+from restore.config.presets import Situation
 from restore.engine import REFERENCE, Engine, EngineSettings
 from restore.engine.denoiser import rehearse
 from restore.engine.devices import clock
@@ -87,10 +86,8 @@ class Bench:
             self._engines.clear()
             return (time_training if cell.sampler == TRAINING else time_deepinv)(cell, self.device)
         engine = self.engine(cell)
-        preset = choose(read_option("sampler", cell.sampler), engine.prior.family, cell.task)
-        # A preset may refer to the task's and the prior's names.
-        job = {"sampler": preset, "task": {"name": cell.task}, "prior": {"name": cell.network}}
-        sampler = create(plain(DictConfig(job))["sampler"])
+        situation = Situation(cell.sampler, engine.prior.family, cell.task, prior=cell.network)
+        sampler = situation.make("sampler", cell.sampler)
         operator, y = problem(cell, self.device)
         sampler.check(type(operator))
         if sampler.latent:  # Their decoder is part of the work, so they always run in full.
@@ -138,14 +135,14 @@ class Bench:
 def load_network(name: str) -> Prior:
     """The packaged prior, or an ADM network with random weights."""
     changes = {} if name.startswith("compact") else {"scales": [1, 2, 4], "weights": "random"}
-    return create(read_option("prior", name) | changes)
+    return Situation().make("prior", name, **changes)
 
 
 def problem(cell: Cell, device: torch.device) -> tuple[Operator, Tensor]:
     photos = Dataset("demo").files("test")
     truth = torch.stack([read_image(photos[i % len(photos)], cell.size) for i in range(cell.batch)])
     rngs = [np.random.default_rng(seed) for seed in range(cell.batch)]
-    operator = create(read_option("operator", cell.task))(
+    operator = create(Situation(task=cell.task).settings("task", cell.task)["operator"])(
         Draw((cell.size, cell.size), rngs, device)
     )
     return operator, NOISE(operator(truth.to(device)), rngs[0])

@@ -5,7 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from restore.config.presets import choose, options, read_option
+from restore.config.options import options
+from restore.config.presets import Situation
 
 PAPER_SIZES = {"ffhq": 256, "imagenet": 256, "div2k": 768}
 PAPER_PRIORS = {
@@ -18,24 +19,25 @@ PAPER_PRIORS = {
 def published_scores(settings: dict[str, Any]) -> dict[str, float]:
     """Empty unless the data set, prior, measurement and sampler are the paper's."""
     dataset, task, prior = settings["dataset"], settings["task"], settings["prior"]
+    situation = Situation(settings["sampler"]["name"], task=task, dataset=dataset)
     if (
         settings["size"] != PAPER_SIZES.get(dataset, 0)
         or prior["name"] not in PAPER_PRIORS[dataset]
         or prior["weights"] == "random"
         or settings["samples"] != 1
         or settings["operator"]["name"] != task
-        or _changes("operator", settings["operator"])
+        or _changes("operator", settings["operator"], situation)
         or settings["noise"].get("sigma") != 0.05
     ):
         return {}
-    change = _changes("sampler", settings["sampler"], task, dataset)
+    change = _changes("sampler", settings["sampler"], situation)
     return _table().get((dataset, task, settings["sampler"]["name"], change), {})
 
 
-def _changes(group: str, used: dict[str, Any], *keys: str) -> str:
+def _changes(group: str, used: dict[str, Any], situation: Situation) -> str:
     if used["name"] not in options(group):
         return "unknown"
-    usual = choose(read_option(group, used["name"]), *keys)
+    usual = situation.settings(group, used["name"])[group]
     return " ".join(f"{k}={v}" for k, v in used.items() if k != "weights" and usual.get(k) != v)
 
 

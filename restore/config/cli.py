@@ -8,19 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import hydra
-from hydra.errors import InstantiationException
-from hydra.utils import instantiate
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
-from restore.config.presets import CONF, choose, read_option
+from restore.config.objects import USER_ERRORS, create, plain  # noqa: F401
+from restore.config.options import CONF, HYDRA_VERSION
+from restore.config.presets import usual
 from restore.errors import RestoreError, first_line
 
-USER_ERRORS = (RestoreError, OSError, OmegaConfBaseException)
-
-OmegaConf.register_new_resolver(
-    "usual", lambda what, *keys: choose(read_option("common", "usual")[what], *keys), replace=True
-)
+OmegaConf.register_new_resolver("usual", usual, replace=True)
 
 
 @contextmanager
@@ -60,30 +56,16 @@ def describe(error: BaseException) -> str:
 
 
 def run_hydra(config_name: str, job: Callable[[DictConfig], Any]) -> None:
-    sys.path.append(str(Path.cwd()))  # A console script, too, finds the user's own modules.
-    hydra.main(str(CONF), config_name, version_base="1.3")(job)()
+    find_own_modules()
+    hydra.main(str(CONF), config_name, version_base=HYDRA_VERSION)(job)()
 
 
-def plain(config: DictConfig) -> dict[str, Any]:
-    """The resolved config as ordinary Python data."""
-    values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    assert isinstance(values, dict)
-    return {str(key): value for key, value in values.items()}
+def find_own_modules() -> None:
+    """A console script, like `python -m`, looks for the user's modules in the current folder."""
+    sys.path.append(str(Path.cwd()))
 
 
-def create(settings: dict[str, Any], **extra: Any) -> Any:
-    """Call the `_target_` of a config group. Its `name` is a label, not an argument."""
-    try:
-        return instantiate(_unlabelled(settings), _convert_="all", **extra)
-    except InstantiationException as error:
-        cause = error.__cause__
-        if isinstance(cause, USER_ERRORS):
-            raise cause from None
-        target = settings.get("_target_")
-        raise RestoreError(f"Cannot create {target}: {first_line(cause or error)}") from error
-
-
-def _unlabelled(settings: Any) -> Any:
-    if not (isinstance(settings, dict) and "_target_" in settings):
-        return settings
-    return {key: _unlabelled(value) for key, value in settings.items() if key != "name"}
+def config_folders() -> list[str]:
+    """What the running command got as --config-dir or hydra.searchpath."""
+    sources = HydraConfig.get().runtime.config_sources
+    return [f"{s.schema}://{s.path}" for s in sources if "command-line" in s.provider]

@@ -52,7 +52,7 @@ def restore_files(options: Namespace) -> int:
     errands = plan(options.inputs, options.output, helpers)
     if options.samples > 1:
         _check_spreads_are_free(errands)
-    restorer = Restorer(options.sampler, options.prior, options.device)
+    restorer = Restorer(options.sampler, options.prior, options.device, options.config_dir)
 
     failures = 0
     for errand in errands:

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from restore.config.cli import short_errors
+from restore.config.cli import find_own_modules, short_errors
 
 EXAMPLES = """examples:
   python -m restore shaken.jpg -o sharp.png --kernel kernel.png
@@ -57,7 +57,8 @@ def parser() -> argparse.ArgumentParser:
         "0.02 is 5 levels of 255 (default: estimated)",
     )
     add("--sampler", default="subdaps_fast", metavar="NAME", help="default: %(default)s")
-    add("--prior", default="compact", metavar="NAME_OR_PATH", help="default: %(default)s")
+    add("--prior", metavar="NAME_OR_PATH", help="default: the sampler's usual prior")
+    add("--config-dir", type=Path, metavar="FOLDER", help="your own samplers and priors")
     add(
         "--samples",
         type=int,
@@ -73,6 +74,7 @@ def parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     options = parser().parse_args()
+    find_own_modules()
     with short_errors():
         from restore.photo.batch import restore_files  # Late, so that help is quick.
 

@@ -8,20 +8,17 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import torch
-from hydra.utils import get_object
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from restore.config.cli import create
-from restore.config.named import load_named
-from restore.config.presets import choose, read_option
+from restore.config.named import Method
 from restore.engine import Engine, EngineSettings
 from restore.errors import RestoreError, require
 from restore.files.images import Photo
+from restore.jobs.samples import restore_samples
 from restore.maths.scaling import size_of
 from restore.maths.seeds import derive_seed
-from restore.maths.uncertainty import SampleMoments
 from restore.photo.damage import Damage, resolve_task
 from restore.photo.holes import without_bleeding
 from restore.photo.inputs import as_photo, like
@@ -41,28 +38,26 @@ class Restorer:
     """Loads a prior once, and then restores any number of photos.
 
     `sampler` and `prior` are names as in `python -m eval`, or objects. `prior` may also be the path
-    of a prior.safetensors.
+    of a prior.safetensors, and is by default the sampler's usual one. `config_dir` is a folder with
+    your own samplers and priors.
     """
 
     def __init__(
         self,
         sampler: str | Sampler = "subdaps_fast",
-        prior: str | Path | Prior = "compact",
+        prior: str | Path | Prior | None = None,
         device: str = "auto",
+        config_dir: str | Path | None = None,
     ) -> None:
-        self._sampler = sampler if isinstance(sampler, Sampler) else read_option("sampler", sampler)
-        kind = (
-            type(self._sampler)
-            if isinstance(self._sampler, Sampler)
-            else get_object(self._sampler["_target_"])
-        )
+        self._method = Method(sampler, config_dir)
+        kind = self._method.kind
         require(
             not kind.trained_for_one_operator,
             f"{kind.__name__} knows only the one operator that it was trained for, so it cannot "
             "restore your photos. Choose another sampler, such as latent_daps.",
         )
         settings = EngineSettings(device)
-        self.engine = Engine(prior if isinstance(prior, Prior) else load_named(prior), settings)
+        self.engine = Engine(self._method.load_prior(prior), settings)
 
     def __call__(
         self,
@@ -104,9 +99,7 @@ class Restorer:
             isinstance(samples, Integral) and samples > 0,
             f"--samples must be 1 or more; it is {samples}.",
         )
-        sampler = self._sampler
-        if not isinstance(sampler, Sampler):
-            sampler = cast(Sampler, create(choose(sampler, self.engine.prior.family, damage.task)))
+        sampler = self._method.sampler(damage.task)
         if damage.hidden is not None and photo.coarse_colour and sigma > 0:
             photo = replace(photo, pixels=without_bleeding(photo.pixels, damage.hidden))
         guess = damage.first_guess(photo.pixels)
@@ -114,30 +107,30 @@ class Restorer:
         windows, batch = mosaics[0].windows, self.engine.batch_size(sampler, mosaics[0].tile_size)
 
         for start in range(0, len(windows), batch):
-            chosen, moments = windows[start : start + batch], SampleMoments()
+            chosen = windows[start : start + batch]
             operator, y = damage.problem(guess, chosen, self.engine.device)
-            share = len(chosen) / (len(windows) * samples)
-            for sample in range(samples):
-                seeds = [
-                    derive_seed(int(seed), sample, start + index) for index in range(len(chosen))
-                ]
-                result = self.engine.restore(
-                    sampler,
-                    operator,
-                    y,
-                    sigma,
-                    seeds,
-                    lambda done, share=share: progress(done * share),  # type: ignore[misc]
-                    batches_left=(len(windows) - start) // batch * samples,
+            share = len(chosen) / len(windows)
+            seeds = [
+                [derive_seed(int(seed), sample, start + index) for index in range(len(chosen))]
+                for sample in range(samples)
+            ]
+            result, spread = restore_samples(
+                self.engine,
+                sampler,
+                operator,
+                y,
+                sigma,
+                seeds,
+                lambda done, share=share: progress(done * share),  # type: ignore[misc]
+                batches_left=(len(windows) - start) // batch,
+            )
+            if failure := next(filter(None, result.failures), None):
+                raise RestoreError(
+                    f"The sampler {failure}. Try a higher --noise, or another sampler."
                 )
-                if failure := next(filter(None, result.failures), None):
-                    raise RestoreError(
-                        f"The sampler {failure}. Try a higher --noise, or another sampler."
-                    )
-                moments.add(damage.in_frame(result.images))
-            layers = [moments.mean, moments.picture()] if samples > 1 else [moments.mean]
+            layers = [result.images] if spread is None else [result.images, spread]
             for mosaic, tiles in zip(mosaics, layers, strict=True):
-                for window, tile in zip(chosen, tiles, strict=True):
+                for window, tile in zip(chosen, damage.in_frame(tiles), strict=True):
                     mosaic.add(window, tile)
 
         pixels = mosaics[0].image.clamp_(-1, 1)
