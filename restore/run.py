@@ -62,6 +62,10 @@ class Run:
         self.network_calls += self.denoiser.prior.evaluations
         return self.denoiser(x / level.alpha, level.rho, level.scale)
 
+    def call(self, method: str, *arguments: Tensor | int) -> tuple[Tensor, ...]:
+        """Another method of the prior, which returns a tuple of tensors. It is not counted."""
+        return getattr(self.denoiser.prior, method)(*arguments)
+
     def denoise(self, x: Tensor, level: Level) -> Tensor:
         """The estimate of x_0."""
         return self.predict(x, level).image

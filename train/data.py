@@ -37,6 +37,8 @@ class Example(NamedTuple):
     quantile: Tensor
     problem: str = ""
     """Why the file could not be read. A loader's worker would bury an exception in a traceback."""
+    number: str = "0"
+    """Its place in the run, as text, which stays on the host when a batch moves to a device."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Examples(Dataset[Example]):
         noises = {s: torch.randn(view.shape, generator=generator) for s, view in images.items()}
         # Consecutive examples spread evenly over the noise levels, which steadies the gradient.
         quantile = torch.tensor((0.5 + number * GOLDEN) % 1, dtype=torch.float32)
-        return Example(images, noises, quantile, problem)
+        return Example(images, noises, quantile, problem, str(number))
 
     def _read(self, index: int) -> Tensor:
         if (image := self._cache.get(index)) is None:

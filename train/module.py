@@ -1,6 +1,7 @@
 """The Lightning module: a prior, its moving average, the loss and the optimiser."""
 
 import copy
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,10 +16,11 @@ from restore.errors import require
 from restore.maths.seeds import derive_seed
 from restore.priors import Prior, save_prior
 from train.data import Example
-from train.loss import DenoisingLoss
 from train.muon import Muon
 
 OPTIMIZERS = {"adamw": torch.optim.AdamW, "muon": Muon}
+Loss = Callable[[Prior, Example], Mapping[Any, Tensor]]
+"""Its terms add up to what is minimised. They are known by a name, or by their scale."""
 BLOCK_CLASSES = ("Residual", "Attention", "Block", "ResnetBlock2D")
 
 
@@ -82,7 +84,7 @@ class PriorTraining(ScheduledModule):
     def __init__(
         self,
         prior: Prior,
-        loss: DenoisingLoss,
+        loss: Loss,
         optimization: Optimization,
         ema: float,
         seed: int = 0,
@@ -114,7 +116,10 @@ class PriorTraining(ScheduledModule):
         return total
 
     def validation_step(self, batch: Example, index: int) -> None:
-        terms = {f"val/loss_scale_{s}": term for s, term in self.loss(self.average, batch).items()}
+        terms = {
+            f"val/loss_scale_{key}" if isinstance(key, int) else f"val/loss_{key}": term
+            for key, term in self.loss(self.average, batch).items()
+        }
         self.log_dict(terms, batch_size=len(batch.quantile), sync_dist=True)
 
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:

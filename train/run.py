@@ -24,6 +24,8 @@ from train.loss import DenoisingLoss
 from train.module import Optimization, PriorTraining, ScheduledModule
 from train.previews import Previews
 from train.silo import OperatorTraining, require_fixed
+from train.turbo.module import TurboTraining
+from train.turbo.pictures import MOST_REDUCTION
 
 FILES_CHECKED_FIRST = 256
 DECIDING_KEYS = (
@@ -36,6 +38,7 @@ DECIDING_KEYS = (
     "operator",
     "form",
     "max_noise",
+    "turbo",
 )
 
 
@@ -58,8 +61,11 @@ def train(config: dict[str, Any], in_sweep: bool = False) -> Path:
     config = choose(config, prior.family, dataset.name)
     _check_counts(config)
     framing = Framing(dataset.size, config["crop"], config["min_crop"])
+    scales = prior.scales
+    if "turbo" in config:  # Its loss reduces each crop by a random factor.
+        framing, scales = Framing(dataset.size, MOST_REDUCTION * framing.side(1)), (1,)
     data = ImageData(
-        paths, framing, prior.scales, config["batch_size"], config["workers"], config["seed"]
+        paths, framing, scales, config["batch_size"], config["workers"], config["seed"]
     )
     with option_errors("training"):
         make = _operator_training if "operator" in config else _prior_training
@@ -83,6 +89,9 @@ def _prior_training(config: dict[str, Any], prior: Prior, framing: Framing) -> S
         hasattr(prior, "description"),
         "Only ADM, compact and diffusers pixel priors can be trained.",
     )
+    if "turbo" in config:
+        return TurboTraining(prior, config)
+    require(not prior.unrolled, "The prior turbo is trained with recipe=turbo.")
     options = (config[key] for key in ("ema", "seed", "checkpoint_activations", "compile"))
     return PriorTraining(
         prior, DenoisingLoss(config["loss"]), Optimization(**config["optimizer"]), *options

@@ -4,6 +4,7 @@ prior:
   ffhq: ffhq_multires
   imagenet: imagenet_multires
   div2k: {default: compact, high_resolution: imagenet_multires}
+  subdaps_turbo: turbo
   resample: &ldm {default: compact_latent, ffhq: ldm_ffhq, imagenet: sd15}
   latent_daps: *ldm
   silo: &stable {default: compact_latent, ffhq: sd15, imagenet: sd15, div2k: sd15}

@@ -8,7 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from restore.maths.colour import RGB
 from restore.networks.group_norm import GroupNorm, group_norm
+from restore.networks.relay import Port, Relay
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
@@ -137,9 +139,11 @@ class ADMUNet(nn.Module):
         label: int = 0,
         dropout: float = 0.0,
         ldm: bool = False,
+        image_channels: int = RGB,
     ) -> None:
         super().__init__()
-        self.width, self.label = width, label
+        self.width, self.label, self.channels = width, label, image_channels
+        self.ports, self.embedding_width = [Port(width * multipliers[0], 1)], 4 * width
         self.multiple = 2 ** (len(multipliers) - 1)
 
         def residual(inputs: int, outputs: int) -> Residual:
@@ -167,7 +171,7 @@ class ADMUNet(nn.Module):
         self.label_emb = nn.Embedding(classes, 4 * width) if classes else None
 
         channels = width * multipliers[0]
-        self.input_blocks = nn.ModuleList([Stage(_conv(3, channels))])
+        self.input_blocks = nn.ModuleList([Stage(_conv(image_channels, channels))])
         skips = [channels]
         for level, multiplier in enumerate(multipliers):
             for _ in range(blocks):
@@ -191,22 +195,27 @@ class ADMUNet(nn.Module):
                     entry.append(resampling(channels, up=True))
                 self.output_blocks.append(entry)
         self.out = nn.Sequential(
-            GroupNorm(channels), nn.SiLU(), _zeroed(_conv(channels, 3 if ldm else 6))
+            GroupNorm(channels),
+            nn.SiLU(),
+            _zeroed(_conv(channels, image_channels * (1 if ldm else 2))),
         )
 
-    def forward(self, x: Tensor, timestep: Tensor) -> Tensor:
+    def forward(self, x: Tensor, timestep: Tensor, relay: Relay | None = None) -> Tensor:
+        relay = relay or Relay()
         half = self.width // 2
         frequencies = torch.exp(-math.log(10000) / half * torch.arange(half, device=x.device))
         angles = timestep[:, None] * frequencies
         embedding = self.time_embed(torch.cat([angles.cos(), angles.sin()], dim=1).to(x.dtype))
         if self.label_emb is not None:
             embedding = embedding + self.label_emb.weight[self.label]
+        embedding = relay.embed(embedding)
 
-        skips = []
+        skips: list[Tensor] = []
         for stage in self.input_blocks:
-            x = stage(x, embedding)
+            x = relay.enter(len(skips), stage(x, embedding))
             skips.append(x)
         x = self.middle_block(x, embedding)
         for stage in self.output_blocks:
             x = stage(torch.cat([x, skips.pop()], dim=1), embedding)
-        return self.out(x)
+        normalise, activate, project = self.out
+        return project(relay.leave(activate(normalise(x))))

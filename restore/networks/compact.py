@@ -11,6 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from restore.maths.colour import RGB
+from restore.networks.relay import Port, Relay
+
 EMBEDDING = 64
 FREQUENCIES = 8
 
@@ -48,9 +51,10 @@ class Level(nn.Sequential):
 class CompactUNet(nn.Module):
     """Maps (image, log rho) to an image. The first level works at half size, on 2x2 patches."""
 
-    def __init__(self, widths: Sequence[int], blocks: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], blocks: Sequence[int], channels: int = RGB) -> None:
         super().__init__()
-        self.multiple = 2 ** len(widths)
+        self.multiple, self.channels, self.embedding_width = 2 ** len(widths), channels, EMBEDDING
+        self.ports = [Port(width, 2 << level) for level, width in enumerate(widths)]
         self.embed = nn.Sequential(
             nn.Linear(2 * FREQUENCIES, EMBEDDING),
             nn.SiLU(),
@@ -58,25 +62,27 @@ class CompactUNet(nn.Module):
             nn.SiLU(),
         )
         levels = list(zip(widths, blocks, strict=True))
-        self.stem = nn.Conv2d(12, widths[0], 3, padding=1)
+        self.stem = nn.Conv2d(4 * channels, widths[0], 3, padding=1)
         self.encoder = nn.ModuleList(Level(*level) for level in levels[:-1])
         self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2, bias=False) for a, b in pairwise(widths))
         self.middle = Level(*levels[-1])
         self.up = nn.ModuleList(nn.Conv2d(b, 4 * a, 1, bias=False) for a, b in pairwise(widths))
         self.decoder = nn.ModuleList(Level(*level) for level in levels[:-1])
-        self.head = nn.Conv2d(widths[0], 12, 3, padding=1)
+        self.head = nn.Conv2d(widths[0], 4 * channels, 3, padding=1)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
 
-    def forward(self, x: Tensor, log_rho: Tensor) -> Tensor:
+    def forward(self, x: Tensor, log_rho: Tensor, relay: Relay | None = None) -> Tensor:
+        relay = relay or Relay()
         angles = log_rho[:, None] * torch.linspace(0.15, 1.5, FREQUENCIES, device=x.device)
         embedding = self.embed(torch.cat([angles.cos(), angles.sin()], dim=1).to(x.dtype))
-        x = self.stem(F.pixel_unshuffle(x, 2))
+        embedding = relay.embed(embedding)
+        x = relay.enter(0, self.stem(F.pixel_unshuffle(x, 2)))
         skips = []
         for level, down in zip(self.encoder, self.down, strict=True):
             skips.append(level(x, embedding))
-            x = down(skips[-1])
-        x = self.middle(x, embedding)
+            x = relay.enter(len(skips), down(skips[-1]))
+        x = relay.leave(self.middle(x, embedding))
         for level, up in zip(reversed(self.decoder), reversed(self.up), strict=True):
-            x = level(F.pixel_shuffle(up(x), 2) + skips.pop(), embedding)
+            x = relay.leave(level(F.pixel_shuffle(up(x), 2) + skips.pop(), embedding))
         return F.pixel_shuffle(self.head(x), 2)

@@ -59,6 +59,8 @@ class Operator:
     linear: ClassVar[bool] = False
     pointwise: ClassVar[bool] = False
     """Whether each entry of A(x) depends on that entry of x alone."""
+    own_noise = 0.0
+    """The standard deviation of the error that its own rounding adds to a measurement."""
     channels: int | None = None
     """Of the images that it takes. None is any number, which leaves the choice to the prior."""
 

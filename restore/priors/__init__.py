@@ -2,7 +2,14 @@
 
 from restore.priors.base import Prediction, Prior
 from restore.priors.checkpoint import save_prior
-from restore.priors.loading import build, load_adm, load_checkpoint, load_compact, load_diffusers
+from restore.priors.loading import (
+    build,
+    load_adm,
+    load_checkpoint,
+    load_compact,
+    load_diffusers,
+    load_turbo,
+)
 
 __all__ = [
     "Prediction",
@@ -12,5 +19,6 @@ __all__ = [
     "load_checkpoint",
     "load_compact",
     "load_diffusers",
+    "load_turbo",
     "save_prior",
 ]

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from restore.maths.colour import RGB
 from restore.maths.scaling import pad_to_multiple, size_of
+from restore.networks.relay import Relay
 
 
 class Prediction(NamedTuple):
@@ -28,6 +29,8 @@ class Prior(nn.Module):
     """Of what it denoises."""
     latent: ClassVar[bool] = False
     """Whether that is an autoencoder's codes, not images."""
+    unrolled: ClassVar[bool] = False
+    """Whether it was trained through a sampler's steps, and so serves that sampler alone."""
     multiple = 1
     capturable = True
     """Whether a call never waits for the host, so that a CUDA graph can replay it."""
@@ -77,12 +80,26 @@ class Adapter(nn.Module):
     model: nn.Module
 
 
-def run_network(network: nn.Module, images: Tensor, condition: Tensor) -> Tensor:
-    """Call a network in its own precision and layout, and return the result in the images'."""
+def as_input(network: nn.Module, images: Tensor) -> Tensor:
+    """The images in the network's own precision and layout."""
     weight = next(p for p in network.parameters() if p.ndim == 4 and p.shape[-1] > 1)
     layout = torch.channels_last if weight.stride(1) == 1 else torch.contiguous_format
-    output = network(images.to(weight.dtype).contiguous(memory_format=layout), condition)
-    return output.to(images.dtype).contiguous()
+    return images.to(weight.dtype).contiguous(memory_format=layout)
+
+
+class NetworkPrior(Prior):
+    """A U-Net of images, a noise level and a `Relay`. It names its ports and its channels."""
+
+    def __init__(self, network: Any, multiple: int) -> None:
+        super().__init__()
+        self.network, self.multiple, self.channels = network, multiple, network.channels
+
+    def predict(self, noisy: Tensor, rho: Tensor, relay: Relay | None = None) -> Prediction:
+        raise NotImplementedError
+
+    def run_network(self, images: Tensor, condition: Tensor, relay: Relay | None) -> Tensor:
+        output = self.network(as_input(self.network, images), condition, relay)
+        return output.to(images.dtype).contiguous()
 
 
 def log_levels(rhos: NDArray[np.float64]) -> Tensor:
@@ -97,40 +114,35 @@ def fractional_timestep(log_rhos: Tensor, rho: Tensor) -> Tensor:
     return below + ((log_rho - low) / (high - low)).clamp(0, 1)
 
 
-class NoisePrior(Prior):
+class NoisePrior(NetworkPrior):
     """A network that predicts the noise in x_t from a timestep, as in DDPM and ADM."""
 
     log_rhos: Tensor
 
     def __init__(self, network: nn.Module, rhos: NDArray[np.float64], multiple: int) -> None:
-        super().__init__()
-        self.network, self.multiple = network, multiple
+        super().__init__(network, multiple)
         self.register_buffer("log_rhos", log_levels(rhos), persistent=False)
 
     def timestep(self, rho: Tensor) -> Tensor:
         return fractional_timestep(self.log_rhos, rho)
 
-    def predict(self, noisy: Tensor, rho: Tensor) -> Prediction:
+    def predict(self, noisy: Tensor, rho: Tensor, relay: Relay | None = None) -> Prediction:
         level = rho[:, None, None, None]
-        output = run_network(self.network, noisy * (1 + level**2).rsqrt(), self.timestep(rho))
+        output = self.run_network(noisy * (1 + level**2).rsqrt(), self.timestep(rho), relay)
         channels = noisy.shape[1]
         variance = output[:, channels:] if output.shape[1] > channels else None
         return Prediction(noisy - level * output[:, :channels], variance)
 
 
-class PreconditionedPrior(Prior):
+class PreconditionedPrior(NetworkPrior):
     """A network wrapped so that its input and target have unit variance (Karras et al., 2022)."""
 
     data_std = 0.5
 
-    def __init__(self, network: nn.Module, multiple: int) -> None:
-        super().__init__()
-        self.network, self.multiple = network, multiple
-
-    def predict(self, noisy: Tensor, rho: Tensor) -> Prediction:
+    def predict(self, noisy: Tensor, rho: Tensor, relay: Relay | None = None) -> Prediction:
         level = rho[:, None, None, None]
         gain = (level**2 + self.data_std**2).rsqrt()
-        output = run_network(self.network, noisy * gain, rho.log())
+        output = self.run_network(noisy * gain, rho.log(), relay)
         return Prediction(
             noisy * (self.data_std * gain) ** 2 + output * (level * self.data_std * gain)
         )

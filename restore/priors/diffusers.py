@@ -14,6 +14,7 @@ from restore.errors import RestoreError, first_line, require
 from restore.files.atomic import read_json
 from restore.jobs.progress import HiddenBar
 from restore.maths.tiling import run_tiled
+from restore.networks.relay import Relay
 from restore.priors.base import Adapter, NoisePrior
 from restore.schedule import rhos_from_betas
 
@@ -24,14 +25,18 @@ WANTED_FILES = ["*.json", "*.txt", "*model.safetensors"]
 
 
 class DiffusersUNet(Adapter):
+    """It has no ports, so it ignores a relay."""
+
+    ports, embedding_width = (), 0
+
     def __init__(self, config: dict[str, Any], tile: int | None, overlap: int) -> None:
         from diffusers import UNet2DModel
 
         super().__init__()
         self.model = UNet2DModel.from_config(config)
-        self.tile, self.overlap = tile, overlap
+        self.tile, self.overlap, self.channels = tile, overlap, config["in_channels"]
 
-    def forward(self, x: Tensor, timestep: Tensor) -> Tensor:
+    def forward(self, x: Tensor, timestep: Tensor, relay: Relay | None = None) -> Tensor:
         if self.tile is None:
             return self._predict(x, timestep)
         return run_tiled(self._predict, x, timestep, self.tile, self.overlap)

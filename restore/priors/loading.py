@@ -7,7 +7,7 @@ In each, `weights` is a path, None for the published file, "scratch" for a netwo
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -17,14 +17,16 @@ from restore.files.downloads import Source
 from restore.files.weights import load_strictly, locate, read_weights
 from restore.networks.adm import ADMUNet
 from restore.networks.compact import CompactUNet
-from restore.priors.base import NoisePrior, PreconditionedPrior, Prior
+from restore.priors.base import NetworkPrior, NoisePrior, PreconditionedPrior, Prior
 from restore.priors.checkpoint import read_header
 from restore.priors.diffusers import build_diffusers, current_names, find_model, read_model
+from restore.priors.turbo import TurboPrior
 from restore.schedule import are_scales, training_rhos
 
 log = logging.getLogger(__name__)
 
 COMPACT_WEIGHTS = Path(__file__).with_name("compact.safetensors")
+TURBO_WEIGHTS = Path(__file__).with_name("turbo.safetensors")
 UNTRAINED = ("random", "scratch")
 OPTION = "prior.weights"
 ORIGINAL_ADM_DIGESTS = {
@@ -45,6 +47,8 @@ def build(description: Mapping[str, Any]) -> Prior:
         prior = PreconditionedPrior(compact, compact.multiple)
     elif kind == "diffusers":
         prior = build_diffusers(architecture, schedule, **description["tiling"])
+    elif kind == "turbo":
+        prior = TurboPrior(cast(NetworkPrior, build(description["base"])), **architecture)
     else:
         raise RestoreError(f"This version has no prior of kind {kind!r}. Upgrade subspace-restore.")
     prior.description, prior.family = dict(description), kind
@@ -89,6 +93,34 @@ def load_compact(
     return _untrained(description, weights, scales or (1, 2, 4))
 
 
+def load_turbo(weights: str | None = None, scales: Sequence[int] | None = None) -> TurboPrior:
+    """The weights of `subdaps_turbo`: those in the package, or a `turbo.safetensors`."""
+    prior = load_checkpoint(weights or TURBO_WEIGHTS, scales)
+    if not isinstance(prior, TurboPrior):
+        raise RestoreError(
+            f"{weights} is a plain prior. Make subdaps_turbo's weights from it with "
+            f"`python -m train recipe=turbo prior=checkpoint prior.weights={weights}`."
+        )
+    return prior
+
+
+def unroll(base: Prior, architecture: Mapping[str, Any]) -> TurboPrior:
+    """`base`, with untrained additions that leave its calls as they are."""
+    if not isinstance(base, NetworkPrior):
+        raise RestoreError("Only ADM, compact and diffusers pixel priors can be trained.")
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        prior = TurboPrior(base, **architecture)
+    prior.family, prior.digest = "turbo", base.digest
+    prior.description = {
+        "kind": "turbo",
+        "architecture": dict(architecture),
+        "schedule": "learned",
+        "base": base.description,
+    }
+    return prior
+
+
 def load_diffusers(
     model: str | None = None,
     weights: str | None = None,
@@ -116,7 +148,7 @@ def _trained(description: Mapping[str, Any], path: Path, scales: Sequence[int]) 
     state = read_weights(path)
     with torch.device("meta"):
         prior = build(description)
-    if prior.family == "diffusers":
+    if description["kind"] == "diffusers":
         state = current_names(state)
     load_strictly(prior.trainable_network(), state, path, f"this {prior.family} network")
     return _finished(prior, file_digest(path), scales)

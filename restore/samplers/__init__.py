@@ -11,6 +11,7 @@ from restore.samplers.score_ald import ScoreALD
 from restore.samplers.sdedit import SDEdit
 from restore.samplers.subdaps_fast import SubDAPSFast
 from restore.samplers.subdaps_pp import SubDAPSPlusPlus
+from restore.samplers.turbo import SubDAPSTurbo
 
 __all__ = [
     "DAPS",
@@ -25,4 +26,5 @@ __all__ = [
     "ScoreALD",
     "SubDAPSFast",
     "SubDAPSPlusPlus",
+    "SubDAPSTurbo",
 ]

@@ -17,6 +17,8 @@ class Sampler:
     linear_only: ClassVar[bool] = False
     latent: ClassVar[bool] = False
     trained_for_one_operator: ClassVar[bool] = False
+    unrolled: ClassVar[bool] = False
+    """Whether it was trained through operators, with a prior of its own. If not, it is zero-shot."""
     backpropagates: ClassVar[bool] = False
     """Whether it differentiates the network, which takes more memory for each image."""
 
@@ -37,6 +39,11 @@ class Sampler:
             needs, example = ("latent", "compact_latent") if self.latent else ("pixel", "compact")
             raise UnsupportedError(
                 f"{type(self).__name__} needs a {needs} prior, such as {example}."
+            )
+        if self.unrolled != kind.unrolled:
+            raise UnsupportedError(
+                "subdaps_turbo and the prior turbo were trained together, and neither works with "
+                "another. For a different prior, use subdaps_fast or `python -m train recipe=turbo`."
             )
 
     def check_operator_settings(self, settings: dict[str, object]) -> None:

@@ -1,0 +1,85 @@
+"""What the sampler learns of an operator by trying its data step. It never asks what kind it is."""
+
+import math
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from restore.maths.filling import fill_smoothly
+from restore.maths.scaling import block_mean
+from restore.networks.turbo import USUAL_NOISE
+from restore.operators import Operator
+from restore.solvers.batched import dot, ratio
+
+PROBE_WEIGHT = 0.02
+PROBE_SIZE = 0.1
+PROBE_ITERATIONS = 3
+BANDS = (1, 2, 4, 8)
+
+
+class Fittable(Protocol):
+    start: Tensor
+    """The first estimate."""
+    coverage: Tensor
+    """For each pixel, how much of a change in brightness the measurement would notice."""
+    traits: Tensor
+    """For each image, the numbers from which the steps are planned."""
+
+    def fit(self, estimate: Tensor, weight: Tensor) -> Tensor: ...
+
+    def unpinned(self, change: Tensor) -> Tensor: ...
+
+
+class Problem:
+    """A batch's operator and measurement. `probe` is white noise of the images' shape.
+
+    Weights and noise are counted as if the operator's largest gain were 1.
+    """
+
+    def __init__(
+        self, operator: Operator, y: Tensor, noise_sigma: float, probe: Tensor, iterations: int
+    ) -> None:
+        self.operator, self.y, self.iterations = operator, y, iterations
+        self.sigma = math.hypot(noise_sigma, operator.own_noise)
+        self._guess = operator.lift(y)
+        _, push, pull = operator.linearize(self._guess)
+        measured = pull(push(1 + probe))
+        power = ratio(dot(measured, measured), dot(measured, 1 + probe))
+        self._power = torch.where(power > 0, power, 1)
+        self._unchanged = None if operator.linear else self._probe(y, self._guess)
+
+        flat = 1 - self.unpinned(torch.ones_like(probe))
+        self.start = fill_smoothly(self._guess, (2 * flat).clamp(0, 1))
+        self.coverage = flat.mean(dim=1, keepdim=True).clamp(0, 1)
+        self.traits = self._traits(probe, probe - self.unpinned(probe))
+
+    def fit(self, estimate: Tensor, weight: Tensor) -> Tensor:
+        return self.operator.data_step(
+            self.y, estimate, weight * self._power, self.sigma, self.iterations
+        )
+
+    def unpinned(self, change: Tensor) -> Tensor:
+        """The part of a change to the image that a data step leaves alone."""
+        if self._unchanged is None:
+            return self._probe(torch.zeros_like(self.y), change)
+        moved = self._probe(self.y, self._guess + PROBE_SIZE * change)
+        return (moved - self._unchanged) / PROBE_SIZE
+
+    def _probe(self, y: Tensor, x: Tensor) -> Tensor:
+        weight = PROBE_WEIGHT * self._power
+        return self.operator.data_step(y, x, weight, self.sigma, PROBE_ITERATIONS)
+
+    def _traits(self, probe: Tensor, pinned: Tensor) -> Tensor:
+        def share(of: Tensor, whole: Tensor) -> Tensor:
+            return ratio(dot(of, whole), dot(whole, whole)).clamp(0, 1)
+
+        bands = [share(block_mean(pinned, side), block_mean(probe, side)) for side in BANDS]
+        colour = share(pinned, probe - probe.mean(dim=1, keepdim=True)) - bands[0]
+        softness = bands[0] - ratio(dot(pinned, pinned), dot(probe, probe)).clamp(0, 1)
+        noise = (self.sigma / USUAL_NOISE * self._power.rsqrt()).log().clamp(-3.5, 3.5)
+        plain = bands[0] ** 3
+        hidden = 1 - self.coverage.mean(dim=(2, 3), keepdim=True)
+        shares = [2 * band.sqrt() - 1 for band in bands]
+        traits = [noise, plain, noise * plain, *shares, 4 * colour, 4 * softness, 2 * hidden]
+        return torch.cat(traits, dim=1).flatten(1)

@@ -1,0 +1,1 @@
+"""Training a prior through `subdaps_turbo`'s steps, on simulated damage."""
