@@ -1,6 +1,5 @@
 """Filling the unknown parts of an image from their surroundings."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -18,4 +17,4 @@ def fill_smoothly(pixels: Tensor, kept: Tensor) -> Tensor:
         return known
     counts = block_sum(kept, 2)
     coarse = fill_smoothly(block_sum(known, 2) / counts.clamp(min=1e-6), counts.clamp(max=1))
-    return torch.addcmul(known, F.interpolate(coarse, size_of(pixels), mode="bilinear"), 1 - kept)
+    return known.addcmul_(F.interpolate(coarse, size_of(pixels), mode="bilinear"), 1 - kept)

@@ -89,9 +89,7 @@ class Operator:
 
     def proximal(self, y: Tensor, estimate: Tensor, weight: Weight, iterations: int) -> Tensor:
         """The x that minimises |y - A(x)|^2 + weight |x - estimate|^2."""
-        return nonlinear_conjugate_gradient(
-            self.linearize, y, estimate, weight, iterations, self.preconditioner(weight)
-        )
+        return nonlinear_conjugate_gradient(self.linearize, y, estimate, weight, iterations)
 
     def data_step(
         self, y: Tensor, estimate: Tensor, weight: Weight, noise_sigma: float, iterations: int
@@ -101,10 +99,6 @@ class Operator:
         For a linear operator that is the proximal step, which stands in for it elsewhere.
         """
         return self.proximal(y, estimate, weight, iterations)
-
-    def preconditioner(self, c: Weight) -> Map:
-        """A cheap stand-in for (J^T J + c I)^-1, where J is the Jacobian."""
-        return unchanged
 
     def as_linear(self) -> "LinearOperator":
         require(self.linear, "This step needs a linear operator.")
@@ -145,6 +139,10 @@ class LinearOperator(Operator):
 
     def proximal(self, y: Tensor, estimate: Tensor, weight: Weight, iterations: int) -> Tensor:
         return estimate + self.solve(y - self(estimate), weight, iterations)
+
+    def preconditioner(self, c: Weight) -> Map:
+        """A cheap stand-in for (A^T A + c I)^-1."""
+        return unchanged
 
     def squared_norms(self, like: Tensor) -> list[float]:
         """For each image, a little more than the largest eigenvalue of A^T A, by power iteration."""
@@ -193,12 +191,6 @@ class Chain(Operator):
             outer.value, lambda d: outer.push(inner.push(d)), lambda r: inner.pull(outer.pull(r))
         )
 
-    def preconditioner(self, c: Weight) -> Map:
-        """A pointwise part hardly changes which frequencies are measured, so the other's serves."""
-        if self.second.pointwise:
-            return self.first.preconditioner(c)
-        return self.second.preconditioner(c) if self.first.pointwise else unchanged
-
 
 class LinearChain(Chain, LinearOperator):
     first: LinearOperator
@@ -209,6 +201,12 @@ class LinearChain(Chain, LinearOperator):
 
     def normal(self, x: Tensor) -> Tensor:
         return self.first.adjoint(self.second.normal(self.first(x)))
+
+    def preconditioner(self, c: Weight) -> Map:
+        """A mask hardly changes which frequencies are measured, so the other part's serves."""
+        if self.second.pointwise:
+            return self.first.preconditioner(c)
+        return self.second.preconditioner(c) if self.first.pointwise else unchanged
 
 
 def compose(first: Operator, second: Operator) -> Operator:

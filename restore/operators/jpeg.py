@@ -14,7 +14,7 @@ from restore.maths.colour import RGB
 from restore.maths.gaussians import truncated_normal
 from restore.maths.scaling import Size, block_mean, enlarge
 from restore.operators.base import Draw, Operator
-from restore.solvers.conjugate_gradient import Linearization, Map, Weight
+from restore.solvers.conjugate_gradient import Linearization, Weight
 
 BLOCK = 8
 TO_YCC = ((0.299, 0.587, 0.114), (-0.168736, -0.331264, 0.5), (0.5, -0.418688, -0.081312))
@@ -56,9 +56,6 @@ class Compressed(Operator):
         """Rounding has no useful slope, so it counts as the identity."""
         value, push, pull = self.inner.linearize(x)
         return Linearization(self.compress(value), push, pull)
-
-    def preconditioner(self, c: Weight) -> Map:
-        return self.inner.preconditioner(c)
 
     def proximal(self, y: Tensor, estimate: Tensor, weight: Weight, iterations: int) -> Tensor:
         return self.data_step(y, estimate, weight, self.own_noise, iterations)

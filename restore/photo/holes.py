@@ -1,10 +1,10 @@
 """Operators and a first guess for a photo with pixels that say nothing about the scene."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from restore.maths.scaling import block_sum, dilate, size_of
+from restore.maths.filling import fill_smoothly
+from restore.maths.scaling import dilate
 from restore.operators import Mask
 
 LUMA = (0.299, 0.587, 0.114)
@@ -21,16 +21,6 @@ class Holes(Mask):
 
     def lift(self, y: Tensor) -> Tensor:
         return self.guess
-
-
-def fill_smoothly(pixels: Tensor, kept: Tensor) -> Tensor:
-    """Fill the pixels of (1,3,H,W) that are not kept with the mean of the nearest ones that are."""
-    known = pixels * kept
-    if kept.all() or max(size_of(pixels)) == 1:
-        return known
-    counts = block_sum(kept.float(), 2)
-    coarse = fill_smoothly(block_sum(known, 2) / counts.clamp(min=1), counts > 0)
-    return torch.where(kept, pixels, F.interpolate(coarse, size_of(pixels), mode="bilinear"))
 
 
 def without_bleeding(pixels: Tensor, hidden: Tensor) -> Tensor:

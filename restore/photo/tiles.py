@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from restore.maths.scaling import Size
-from restore.maths.tiling import tile_spans
-from restore.photo.damage import Damage, Window
+from restore.maths.tiling import Blend, Window, tile_spans
+from restore.photo.damage import Damage
 
 TILE = 512
 """The side of a restored tile, before overlaps."""
@@ -21,9 +21,7 @@ class Mosaic:
         longest = max(TILE // self.scale, 2 * overlap) + overlap
         rows, columns = (_spans(length, longest, overlap) for length in size)
         self.windows: list[Window] = [(row, column) for row in rows for column in columns]
-        self._weights = [
-            self._shares(spans, length) for spans, length in zip((rows, columns), size, strict=True)
-        ]
+        self._blend = Blend(*([*map(self._scaled, spans)] for spans in (rows, columns)))
         self.image = torch.zeros(3, size[0] * self.scale, size[1] * self.scale)
 
     @property
@@ -33,23 +31,11 @@ class Mosaic:
         return rows.stop, columns.stop
 
     def add(self, window: Window, tile: Tensor) -> None:
-        down, across = (
-            weights[span.start] for weights, span in zip(self._weights, window, strict=True)
-        )
         rows, columns = map(self._scaled, window)
-        self.image[:, rows, columns] += tile * (down[:, None] * across)
+        self._blend.add(self.image, (rows, columns), tile)
 
     def _scaled(self, span: slice) -> slice:
         return slice(span.start * self.scale, span.stop * self.scale)
-
-    def _shares(self, spans: list[slice], length: int) -> dict[int, Tensor]:
-        """Each span's weights, by its start. They sum to 1, and vanish fast toward a tile's edge."""
-        position = torch.arange(spans[0].stop * self.scale) + 0.5
-        depth = torch.minimum(position, position.flip(0)) ** 3
-        total = torch.zeros(length * self.scale)
-        for span in spans:
-            total[self._scaled(span)] += depth
-        return {span.start: depth / total[self._scaled(span)] for span in spans}
 
 
 def _spans(length: int, longest: int, overlap: int) -> list[slice]:

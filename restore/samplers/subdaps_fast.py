@@ -106,7 +106,7 @@ class SubDAPSFast(Sampler):
     def fit(self, run: Run, estimate: Tensor, level: Level) -> Tensor:
         iterations = self.iterations
         if not run.operator.linear:
-            # A more precise measurement takes longer to fit.
+            # Without a preconditioner, a more precise measurement takes longer to fit.
             iterations = math.ceil(iterations * (USUAL_NOISE / run.noise_sigma) ** 0.5)
         return run.operator_at(level).data_step(
             run.y, estimate, self.weight(run, level), run.noise_sigma, iterations

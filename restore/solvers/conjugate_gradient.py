@@ -94,7 +94,6 @@ def nonlinear_conjugate_gradient(
     estimate: Tensor,
     weight: Weight,
     iterations: int,
-    precondition: Map = unchanged,
 ) -> Tensor:
     """Minimise |y - A(x)|^2 + weight |x - estimate|^2 from x = estimate.
 
@@ -105,9 +104,8 @@ def nonlinear_conjugate_gradient(
     for _ in range(iterations):
         value, push, pull = linearize(x)
         gradient = _add_scaled(pull(y - value), x - estimate, -weight)
-        smoothed = precondition(gradient)
-        energy, previous = dot(gradient, smoothed), energy
-        direction = torch.addcmul(smoothed, direction, ratio(energy, previous))
+        energy, previous = dot(gradient, gradient), energy
+        direction = torch.addcmul(gradient, direction, ratio(energy, previous))
         pushed = push(direction)
         curvature = weight * dot(direction, direction) + dot(pushed, pushed)
         x = torch.addcmul(x, direction, ratio(dot(gradient, direction), curvature))

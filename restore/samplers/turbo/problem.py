@@ -15,6 +15,8 @@ from restore.solvers.batched import dot, ratio
 PROBE_WEIGHT = 0.02
 PROBE_SIZE = 0.1
 PROBE_ITERATIONS = 3
+UNPRECONDITIONED = 3
+"""A nonlinear solve has no preconditioner, so it gets this many times the iterations."""
 BANDS = (1, 2, 4, 8)
 
 
@@ -40,7 +42,8 @@ class Problem:
     def __init__(
         self, operator: Operator, y: Tensor, noise_sigma: float, probe: Tensor, iterations: int
     ) -> None:
-        self.operator, self.y, self.iterations = operator, y, iterations
+        self.operator, self.y = operator, y
+        self.iterations = iterations * (1 if operator.linear else UNPRECONDITIONED)
         self.sigma = math.hypot(noise_sigma, operator.own_noise)
         self._guess = operator.lift(y)
         _, push, pull = operator.linearize(self._guess)
