@@ -64,7 +64,7 @@ class Run:
 
     def call(self, method: str, *arguments: Tensor | int) -> tuple[Tensor, ...]:
         """Another method of the prior, which returns a tuple of tensors. It is not counted."""
-        return getattr(self.denoiser.prior, method)(*arguments)
+        return self.denoiser.call(method, *arguments)  # type: ignore[attr-defined]
 
     def denoise(self, x: Tensor, level: Level) -> Tensor:
         """The estimate of x_0."""

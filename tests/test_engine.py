@@ -4,21 +4,25 @@ from subprocess import check_output
 import pytest
 import torch
 from helpers import TINY_COMPACT, face, make_draw, preset, rms
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from eval.bench.cells import Cell, all_cells, quick_cells
 from eval.bench.timing import Bench
-from restore.engine import REFERENCE, Engine, EngineSettings, denoiser
+from restore.engine import REFERENCE, Engine, EngineSettings
+from restore.engine.denoiser import PlainDenoiser
+from restore.errors import RestoreError
 from restore.operators import Draw, identity
-from restore.priors import load_compact
-from restore.samplers import SubDAPSPlusPlus
+from restore.priors import Prior, load_compact
+from restore.samplers import Sampler, SubDAPSPlusPlus
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
-def denoise(engine, batches_left=1):
+def denoise(engine):
     operator = identity(make_draw((16, 16), dtype=torch.float32))
     sampler = SubDAPSPlusPlus(4, scales=[1])
-    return engine.restore(sampler, operator, face(16), 0.05, [0], batches_left=batches_left).images
+    return engine.restore(sampler, operator, face(16), 0.05, [0]).images
 
 
 def tiny_engine(**settings):
@@ -43,28 +47,61 @@ def test_the_engine_leaves_the_users_prior_alone():
     assert {p.dtype for p in engine.prior.parameters()} == {torch.bfloat16}
 
 
-def test_it_compiles_only_for_a_job_that_repays_it(monkeypatch, empty_cache):
-    compiled = []
-    monkeypatch.setitem(denoiser.COMPILE_SAVING, "cpu", 0.3)
-    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(empty_cache))
-    monkeypatch.setattr(torch, "compile", lambda prior, **_: compiled.append(prior) or prior)
-    engine = tiny_engine()
-    denoise(engine)
-    assert not compiled
-    denoise(engine, batches_left=10**9)
-    assert len(compiled) == 1
+def test_it_runs_the_denoiser_that_it_is_handed():
+    class Counting(PlainDenoiser):
+        def compute(self, method, tensors, rho):
+            levels.append(rho)
+            return tensors[0] / (1 + rho**2), None
+
+    levels = []
+    assert rms(denoise(Engine(Counting(Prior()))), face(16)) < 0.1
+    assert len(levels) == 4
 
 
-def test_a_missing_compiler_costs_only_speed(monkeypatch, empty_cache):
-    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(empty_cache))
-    monkeypatch.setattr(denoiser.log, "warning", lambda *parts: warnings.append(parts))
-    warnings = []
-    import torch._inductor.config
+def test_python_and_the_command_line_mean_the_same_engines():
+    assert preset("engine", "auto") == EngineSettings()
+    assert preset("engine", "reference") == REFERENCE
+    assert EngineSettings("auto", "float32", 1, False, False, False) == REFERENCE
 
-    with torch._inductor.config.patch({"cpp.cxx": (None, "no-such-compiler")}):
-        result = denoise(tiny_engine(compile=True))
-    assert len(warnings) == 1
-    assert result.equal(denoise(tiny_engine(compile=False)))
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA out of memory."),
+        RuntimeError("MPS backend out of memory (MPS allocated: 17 GB)."),
+    ],
+)
+@given(count=st.integers(1, 20), first=st.integers(1, 20), fits=st.integers(0, 20))
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_a_batch_that_runs_out_of_memory_is_halved(error, count, first, fits, monkeypatch):
+    class Greedy(Sampler):
+        def __call__(self, run):
+            if len(run.y) > fits:
+                raise error
+            return run.y
+
+    def work(batch, batches_left):
+        y = torch.tensor(batch).view(-1, 1, 1, 1).expand(-1, 3, 2, 2) / 32
+        return engine.restore(Greedy(), identity(make_draw((2, 2))), y, 0, batch).images
+
+    monkeypatch.setattr("gc.collect", lambda: 0)
+    engine = Engine(Prior(), EngineSettings("cpu", batch_size=first))
+    batches = engine.in_batches(range(count), Greedy(), (2, 2), work)
+    if not fits:
+        with pytest.raises(RestoreError, match="out of memory on a batch of 1"):
+            next(batches)
+        return
+    results = [images for _, images in batches]
+    assert (32 * torch.cat(results)[:, 0, 0, 0]).tolist() == list(range(count))
+    assert len(results[0]) >= min(count, first, (fits + 1) // 2)
+
+
+def test_other_errors_are_not_taken_for_a_full_device():
+    def work(batch, batches_left):
+        return torch.ones(2) @ torch.ones(3)
+
+    with pytest.raises(RuntimeError, match="size"):
+        next(tiny_engine().in_batches(range(4), SubDAPSPlusPlus(), (2, 2), work))
 
 
 def test_the_benchmark_counts_the_arithmetic_and_labels_extrapolation(monkeypatch):
@@ -100,3 +137,4 @@ def test_the_cuda_path_keeps_the_result(name, task, compile):
         e.restore(sampler, operator, operator(truth), 0.05, [0, 1]).images for e in (plain, fast)
     ]
     assert rms(results[1], truth.cpu()) == pytest.approx(rms(results[0], truth.cpu()), rel=0.02)
+    assert not fast.dropped

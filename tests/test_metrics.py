@@ -50,7 +50,7 @@ def test_lpips_is_the_packages_with_the_same_backbone(backbone, tmp_path, monkey
         for key, value in official.net.state_dict().items()
     }
     torch.save(state | {"classifier.1.bias": torch.zeros(1)}, tmp_path / "backbone.pth")
-    monkeypatch.setattr(perceptual, "fetch", lambda *_, **__: tmp_path / "backbone.pth")
+    monkeypatch.setattr("restore.jobs.perceptual.fetch", lambda *_, **__: tmp_path / "backbone.pth")
     pair = data.astronaut()[:64, 200:264], data.astronaut()[3:67, 200:264]
     expected = official(*(lpips.im2tensor(pixels) for pixels in pair)).item()
     assert perceptual.lpips_distance(backbone, *pair, torch.device("cpu")) == pytest.approx(

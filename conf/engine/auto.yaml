@@ -1,4 +1,5 @@
-# The fastest settings for this device and job that keep the result.
+# The fastest settings for this device and job that keep the result. They are also the library's
+# defaults. See docs/devices.md.
 name: auto
 _target_: restore.engine.EngineSettings
 device: auto # auto, cpu, mps, cuda or cuda:N

@@ -1,7 +1,9 @@
 # The plain baseline: float32, eager, one image at a time.
+defaults:
+  - auto
+  - _self_
+
 name: reference
-_target_: restore.engine.EngineSettings
-device: auto
 precision: float32
 batch_size: 1
 channels_last: false

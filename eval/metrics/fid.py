@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from eval.metrics.fidelity import Pixels
+from restore.engine.host import float32_arithmetic
 from restore.errors import RestoreError, first_line, require
 from restore.files.downloads import Source, fetch
 from restore.files.weights import read_weights
@@ -36,6 +37,7 @@ def load_inception() -> torch.nn.Module:
         ) from error
 
 
+@float32_arithmetic()
 def features(images: Iterable[Pixels], device: torch.device) -> Tensor:
     network = load_inception().to(device)
     inputs = (

@@ -1,39 +1,15 @@
-"""LPIPS (Zhang et al., 2018), with the backbone's weights loaded strictly."""
-
-import warnings
-from functools import cache
+"""LPIPS as a metric."""
 
 import torch
 
 from eval.metrics.fidelity import Pixels
-from restore.files.downloads import Source, fetch
-from restore.files.weights import load_strictly, read_weights
+from restore.engine.host import float32_arithmetic
+from restore.jobs.perceptual import load_lpips
 
-BACKBONES = {
-    "vgg": Source("model.safetensors", 553, hub="timm/vgg16.tv_in1k"),
-    "alex": Source(
-        "alexnet-owt-7be5be79.pth",
-        244,
-        url="https://download.pytorch.org/models/alexnet-owt-7be5be79.pth",
-        sha256="7be5be79",
-    ),
-}
+__all__ = ["load_lpips", "lpips_distance"]
 
 
-@cache
-def load_lpips(backbone: str) -> torch.nn.Module:
-    path = fetch(BACKBONES[backbone], otherwise="choose other metrics, such as metrics=basic")
-    import lpips
-
-    with warnings.catch_warnings(action="ignore"):
-        model = lpips.LPIPS(net=backbone, pnet_rand=True, verbose=False)
-    # The backbone's layers keep torchvision's numbers: slice2.5.weight is features.5.weight.
-    names = {"features." + name.split(".", 1)[1]: name for name in model.net.state_dict()}
-    state = {names[key]: value for key, value in read_weights(path).items() if key in names}
-    load_strictly(model.net, state, path, f"the {backbone} backbone")
-    return model.to(memory_format=torch.channels_last).eval().requires_grad_(False)
-
-
+@float32_arithmetic()
 def lpips_distance(backbone: str, truth: Pixels, image: Pixels, device: torch.device) -> float:
     first, second = (
         torch.tensor(p, device=device)[None].permute(0, 3, 1, 2) / 127.5 - 1 for p in (truth, image)

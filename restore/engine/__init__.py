@@ -1,5 +1,6 @@
 """Running samplers on a device: precision, batches, compilation, memory and the clock."""
 
-from restore.engine.core import REFERENCE, Engine, EngineSettings, Restoration
+from restore.engine.core import Engine, Restoration
+from restore.engine.settings import REFERENCE, EngineSettings
 
 __all__ = ["REFERENCE", "Engine", "EngineSettings", "Restoration"]

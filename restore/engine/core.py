@@ -1,17 +1,24 @@
-"""The engine runs samplers: it owns the device, the precision, the batch size and the clock."""
+"""The engine runs samplers on a denoiser: it owns the batches and the clock."""
 
 import copy
+import gc
+import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from restore.engine.denoiser import FastDenoiser, rehearse
-from restore.engine.devices import clock, has_native_bfloat16, pick_device
-from restore.engine.memory import peak_megabytes, reset_peak, reuse_freed_memory
-from restore.errors import RestoreError, require
+from restore.engine.denoiser import PlainDenoiser
+from restore.engine.devices import clock
+from restore.engine.fast_denoiser import FastDenoiser
+from restore.engine.host import float32_arithmetic, usual_defaults
+from restore.engine.memory import OutOfMemoryError, is_out_of_memory, peak_megabytes, reset_peak
+from restore.engine.settings import EngineSettings
+from restore.errors import require
 from restore.maths.scaling import Size
 from restore.operators import Operator
 from restore.priors import Prior
@@ -19,42 +26,17 @@ from restore.run import Run
 from restore.samplers import Sampler
 from restore.schedule import Level
 
-PRECISIONS = ("auto", "float32", "bfloat16")
-PIXELS_PER_BATCH = {"cpu": 256**2, "cuda": 32 * 256**2, "mps": 4 * 256**2}
+log = logging.getLogger(__name__)
+
+PIXELS_PER_BATCH = {"cuda": 32 * 256**2}
+USUAL_PIXELS = 256**2
+"""On a CPU or a Mac a larger batch would swap, long before it raised an error."""
 MAX_BATCH = 64
 WILD = 10
 """A result whose values are this large on average has diverged, though clipping would hide it."""
 
-
-@dataclass(frozen=True)
-class EngineSettings:
-    """The fields of conf/engine. Precision applies to the network alone; the rest is float32."""
-
-    device: str = "auto"
-    precision: str = "auto"
-    batch_size: int | None = None
-    channels_last: bool = True
-    compile: bool | str = "auto"
-    cuda_graphs: bool = True
-
-    def __post_init__(self) -> None:
-        require(
-            self.precision in PRECISIONS,
-            f"engine.precision must be one of {', '.join(PRECISIONS)}.",
-        )
-        require(
-            self.compile in (True, False, "auto"), "engine.compile must be true, false or auto."
-        )
-        require(
-            self.batch_size is None or (isinstance(self.batch_size, int) and self.batch_size > 0),
-            f"engine.batch_size must be a positive whole number or null; it is {self.batch_size}.",
-        )
-        pick_device(self.device)
-
-
-REFERENCE = EngineSettings(
-    precision="float32", batch_size=1, channels_last=False, compile=False, cuda_graphs=False
-)
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -73,54 +55,66 @@ class Restoration:
 
 
 class Engine:
-    """Works on its own copy of `prior`."""
+    """Is handed a denoiser, or a prior from which it makes the one that `settings` describe."""
 
-    def __init__(self, prior: Prior, settings: EngineSettings | None = None) -> None:
-        self.settings = settings = settings or EngineSettings()
-        self.device = pick_device(settings.device)
-        native = settings.precision == "auto" and has_native_bfloat16(self.device)
-        self.dtype = torch.bfloat16 if native or settings.precision == "bfloat16" else torch.float32
-        reuse_freed_memory()
-        if self.device.type == "cuda":
-            torch.cuda.set_device(self.device.index or 0)
-        self.prior = self._placed(prior)
-        self.denoiser = FastDenoiser(
-            self.prior, self.device, settings.compile, settings.cuda_graphs
+    def __init__(
+        self, denoiser: PlainDenoiser | Prior, settings: EngineSettings | None = None
+    ) -> None:
+        self.settings = settings or EngineSettings()
+        self.denoiser = (
+            FastDenoiser(denoiser, self.settings) if isinstance(denoiser, Prior) else denoiser
         )
+        self.device = self.denoiser.device
+        self._batch_limits: dict[tuple[type[Sampler], Size], int] = {}
 
-    def _placed(self, prior: Prior) -> Prior:
-        converted: dict[int, torch.nn.Parameter] = {}
-        roundable = set(map(id, prior.denoising_parameters()))
-        for parameter in prior.parameters():
-            dtype = self.dtype if id(parameter) in roundable else torch.float32
-            last = self.settings.channels_last and parameter.ndim == 4
-            layout = torch.channels_last if last else torch.contiguous_format
-            values = parameter.detach().to(self.device, dtype, memory_format=layout)
-            converted[id(parameter)] = torch.nn.Parameter(values, requires_grad=False)
-        return copy.deepcopy(prior, converted).to(self.device).eval()
+    @property
+    def prior(self) -> Prior:
+        return self.denoiser.prior
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.denoiser.dtype
+
+    @property
+    def dropped(self) -> dict[str, str]:
+        """Each speed-up that disagreed with the plain network or failed, with the reason."""
+        return dict(self.denoiser.dropped)
 
     def batch_size(self, sampler: Sampler, size: Size) -> int:
-        """Enough images to keep the device busy, and no more than fit in its memory."""
-        if self.settings.batch_size:
-            return self.settings.batch_size
-        wanted = min(MAX_BATCH, PIXELS_PER_BATCH.get(self.device.type, 1) // (size[0] * size[1]))
-        if sampler.latent:  # A decoder's gradient takes far more memory than the denoiser shows.
-            wanted = 1
-        if self.device.type == "cuda" and wanted > 1:
-            wanted = min(wanted, self._images_that_fit(sampler, size))
-        return max(1, wanted)
+        """Enough images to keep the device busy, and fewer than have run out of memory."""
+        pixels = PIXELS_PER_BATCH.get(self.device.type, USUAL_PIXELS)
+        # A decoder's gradient keeps a device busy with one image.
+        busy = 1 if sampler.latent else max(1, min(MAX_BATCH, pixels // math.prod(size)))
+        return self._batch_limits.get((type(sampler), size), self.settings.batch_size or busy)
 
-    def _images_that_fit(self, sampler: Sampler, size: Size) -> int:
-        """By the peak of one trial image, with half the memory left for the data step and graphs."""
-        torch.cuda.reset_peak_memory_stats(self.device)
-        idle = torch.cuda.memory_allocated(self.device)
-        noisy = torch.zeros(1, self.prior.channels, *size, device=self.device)
-        noisy.requires_grad_(sampler.backpropagates)
-        with _memory_errors(1):
-            rehearse(self.prior.at_scale(1), noisy, torch.ones(1, device=self.device))
-        needed = torch.cuda.max_memory_allocated(self.device) - idle
-        torch.cuda.empty_cache()
-        return torch.cuda.mem_get_info(self.device)[0] // (2 * needed)
+    def in_batches(
+        self,
+        items: Sequence[Item],
+        sampler: Sampler,
+        size: Size,
+        work: Callable[[Sequence[Item], int], Result],
+    ) -> Iterator[tuple[Sequence[Item], Result]]:
+        """Each batch of `items` with `work(batch, batches_left)`, which must be safe to repeat.
+
+        A batch that runs out of memory is halved and tried again.
+        """
+        while items:
+            batch = items[: self.batch_size(sampler, size)]
+            try:
+                with _memory_errors(len(batch)):
+                    result = work(batch, math.ceil(len(items) / len(batch)))
+            except OutOfMemoryError:
+                if len(batch) == 1:
+                    raise
+            else:
+                items = items[len(batch) :]
+                yield batch, result
+                continue
+            # Only now is the error gone, and with it the tensors that its traceback held.
+            self._batch_limits[type(sampler), size] = half = len(batch) // 2
+            log.warning("A batch of %d ran out of memory. Going on with %d.", len(batch), half)
+            gc.collect()
+            self.reset_peak_memory()
 
     def restore(
         self,
@@ -136,11 +130,17 @@ class Engine:
         """Restore a batch, with one seed for each image. `progress` gets each step's share of it."""
         sampler.check(type(operator))
         sampler.check_prior(type(self.prior))
-        run = Run(self.denoiser, operator, y, noise_sigma, seeds, progress, keep_frames)
-        self.denoiser.start_run(batches_left)
-        started, warm = clock(self.device), self.denoiser.warmup_seconds
-        with torch.no_grad(), self.kernel_settings(), _memory_errors(len(y)):
+        with self.working(), _memory_errors(len(y)):
+            if y.is_inference():  # Autograd refuses such tensors, and copies are ordinary ones.
+                operator, y = copy.deepcopy(operator), y.clone()
+            run = Run(self.denoiser, operator, y, noise_sigma, seeds, progress, keep_frames)
+            self.denoiser.start_run(run.shape, batches_left)
+            started, warm = clock(self.device), self.denoiser.warmup_seconds
             images = sampler(run)
+        if self.denoiser.in_doubt:
+            return self.restore(
+                sampler, operator, y, noise_sigma, seeds, None, keep_frames, batches_left
+            )
         warmup = self.denoiser.warmup_seconds - warm
         seconds = clock(self.device) - started - warmup
         require(
@@ -162,10 +162,18 @@ class Engine:
             frames=[(step, level, frame.cpu()) for step, level, frame in run.frames],
         )
 
-    def kernel_settings(self) -> AbstractContextManager[None]:
-        """cuDNN searches for its fastest kernels, unless true float32 was asked for."""
-        fast = self.settings.precision != "float32"
-        return torch.backends.cudnn.flags(enabled=True, benchmark=fast, allow_tf32=fast)
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """PyTorch's global switches as sampling needs them. The caller's own come back afterwards."""
+        with (
+            usual_defaults(),
+            torch.no_grad(),
+            torch.cuda.device(self.device if self.device.type == "cuda" else -1),
+            float32_arithmetic(tf32_convolutions=self.dtype != torch.float32),
+        ):
+            yield
+
+    kernel_settings = working
 
     def _failures(self, run: Run, images: Tensor) -> list[str | None]:
         limit = float("inf") if self.prior.digest == "random" else WILD
@@ -176,7 +184,8 @@ class Engine:
         ]
 
     def reset_peak_memory(self) -> None:
-        self.denoiser.peaks.clear()
+        """Graphs go too: the memory that a replay uses is not counted, but an eager call's is."""
+        self.denoiser.release()
         reset_peak(self.device)
 
     def peak_memory(self) -> dict[int, float]:
@@ -188,8 +197,10 @@ class Engine:
 def _memory_errors(images: int) -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError as error:
-        raise RestoreError(
-            f"The device ran out of memory on a batch of {images}. "
-            "Lower engine.batch_size or the image size."
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        cure = "engine.batch_size or the image size" if images > 1 else "the image size"
+        raise OutOfMemoryError(
+            f"The device ran out of memory on a batch of {images}. Lower {cure}, or use another device."
         ) from error

@@ -112,7 +112,7 @@ class RestorationLoss:
         return torch.cat(truths), torch.cat(frames), Problems(problems)
 
     def _texture_loss(self, image: Tensor, truth: Tensor, frame: Tensor, batch: Example) -> Tensor:
-        from eval.metrics.perceptual import load_lpips
+        from restore.jobs.perceptual import load_lpips
 
         # A shifting view keeps the texture from locking on to the grid of VGG's pooling.
         top, left = np.random.default_rng([self.seed, int(batch.number[0]), 1]).integers(2, size=2)
