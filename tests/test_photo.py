@@ -153,9 +153,9 @@ def test_ordinary_files_keep_what_they_had(tmp_path, capsys):
         "deep",
     }
     for name, image in outputs.items():
-        expected = {"deep": grey, "alpha": see_through}.get(name, PHOTO)
+        expected = {"deep": Image.open(folder / "deep.png"), "alpha": see_through}.get(name, PHOTO)
         assert image.mode == expected.mode
-        assert gap(image, expected) < 4
+        assert gap(image, expected) < 4 * (257 if name == "deep" else 1)
     assert outputs["alpha"].getchannel("A").tobytes() == alpha.tobytes()
     assert outputs["twin.png"].info["icc_profile"] == profile
     assert outputs["twin.png"].info["dpi"] == pytest.approx((600, 600), abs=0.1)
@@ -256,19 +256,21 @@ def test_a_photo_past_the_limit_is_refused_unread(tmp_path):
 
 def test_what_is_left_out_is_named(tmp_path):
     (folder := tmp_path / "in").mkdir()
-    PHOTO.save(folder / "pages.tif", save_all=True, append_images=[PHOTO])
-    (folder / "phone.HEIC").write_bytes(b"")
+    PHOTO.save(folder / "film.gif", save_all=True, append_images=[PHOTO.rotate(180)])
+    (folder / "notes.txt").write_bytes(b"")
+    (folder / "shot.NEF").write_bytes(b"")
     status, output = command("restore", folder, "-o", tmp_path / "out", "--task", "denoising")
     assert status == 0, output
-    assert "Passing over phone.HEIC" in output
-    assert "pages.tif holds several pictures" in output
+    assert "Passing over notes.txt" in output
+    assert "Passing over shot.NEF: camera raw. Develop it" in output
+    assert "film.gif: the result will lack the later frames" in output
 
 
 def test_a_deep_tiff_has_its_own_polarity_and_needs_a_known_white(tmp_path):
     grey = np.array(PHOTO.convert("L"))
     stored = Image.fromarray((255 - grey).astype(np.uint16) * 257)
     stored.save(tmp_path / "scan.tif", tiffinfo={PHOTOMETRIC_INTERPRETATION: 0})
-    assert gap(read_photo(tmp_path / "scan.tif").to_pil(), grey) == 0
+    assert gap(read_photo(tmp_path / "scan.tif").samples(np.uint8)[..., 0], grey) == 0
     Image.fromarray(grey.astype(np.int32)).save(tmp_path / "wide.tif")
     with pytest.raises(RestoreError, match="white is unknown"):
         read_photo(tmp_path / "wide.tif")

@@ -11,12 +11,12 @@ from scipy import ndimage
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
-from restore.files.images import to_photo
+from restore.files.formats.pillow import to_photo
 from restore.photo import overexposure
 from restore.photo.inputs import as_photo
 from restore.photo.noise_level import blockiness, estimate_noise
 from restore.photo.patterns import read_kernel
-from restore.photo.restorer import sigma_per_noise
+from restore.photo.preparation import sigma_per_noise
 
 SCENE = data.astronaut()[40:168, 160:288]
 
@@ -61,7 +61,8 @@ def test_white_noise_is_measured_also_beside_clipped_areas(task, sigma, gain):
 @pytest.mark.parametrize("sigma", [0, 5])
 def test_letters_are_not_taken_for_noise(paper, sigma):
     scan = Image.fromarray(recorded(np.array(page(paper)), sigma))
-    assert estimate_noise(to_photo(scan).pixels, "denoising") * 127.5 <= 1.3 * sigma + 0.1
+    estimate = estimate_noise(to_photo(scan).pixels, "denoising") * 127.5
+    assert 0.7 * sigma <= estimate <= 1.3 * sigma + 0.1
 
 
 @pytest.mark.parametrize("channels", [slice(3), 0])

@@ -1,198 +1,176 @@
-"""Restoring files and folders: which input goes where, and one bad file costing no other."""
+"""Restoring files: each is done once, is written whole, and costs no other if it fails."""
 
 import logging
 import sys
 from argparse import Namespace
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-from restore.config.cli import USER_ERRORS, describe
+from restore.config.cli import describe
+from restore.config.objects import USER_ERRORS
 from restore.errors import RestoreError, require
-from restore.files.atomic import check_writable
-from restore.files.images import (
-    SUFFIXES,
-    list_images,
-    open_image,
-    to_photo,
-    unique_names,
-    write_png,
-)
+from restore.files.atomic import atomic_path
+from restore.files.digests import file_digest
+from restore.files.metadata import Metadata
+from restore.files.photo import Photo
+from restore.files.reading import SUFFIXES, list_pages, read_photo
 from restore.jobs.progress import progress_bar
-from restore.photo.damage import Damage, resolve_task
+from restore.photo.errands import Errand, Source, check_spreads_are_free, plan
 from restore.photo.patterns import read_kernel
-from restore.photo.restorer import Restorer, noise_sigma, sigma_per_noise
-from restore.photo.saving import FORMATS, check_format, write_photo
+from restore.photo.preparation import Prepared, prepare
+from restore.photo.request import Request
+from restore.photo.restorer import Restorer
+from restore.photo.saving import JPEG, check_fits, encode, format_of
+from restore.photo.stamps import Stamp
 
 log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Errand:
-    source: Path
-    target: Path
-
-    @property
-    def spread_target(self) -> Path:
-        return self.target.with_name(f"{self.target.stem}.uncertainty.png")
+REQUEST_OPTIONS = ("kernel", "blur_sigma", "mask", "scale", "noise", "samples", "seed")
 
 
 def restore_files(options: Namespace) -> int:
     """Returns the number of inputs that failed."""
-    task = resolve_task(
-        options.task,
-        kernel=options.kernel,
-        blur_sigma=options.blur_sigma,
-        mask=options.mask,
-        scale=options.scale,
-    )
+    request = Request(options.task or "", **{n: getattr(options, n) for n in REQUEST_OPTIONS})
     helpers = options.kernel or options.mask
     require(helpers is None or helpers.exists(), f"There is no file or folder {helpers}.")
     if options.kernel and options.kernel.is_file():
         read_kernel(options.kernel)
-    errands = plan(options.inputs, options.output, helpers)
+    errands = plan(options.inputs, options.output, helpers, options.format, options.recursive)
     if options.samples > 1:
-        _check_spreads_are_free(errands)
+        check_spreads_are_free(errands)
+    if options.quality is not None:
+        require(1 <= options.quality <= 100, f"--quality is from 1 to 100, not {options.quality}.")
+        require(
+            format_of(errands[0].target) is JPEG,
+            "--quality is for JPEG files. Write a .jpg, or add --format jpg.",
+        )
     restorer = Restorer(options.sampler, options.prior, options.device, options.config_dir)
 
-    failures = 0
+    restored = failures = 0
     for errand in errands:
         try:
-            _restore_file(restorer, errand, task, options)
+            restored += _run(errand, restorer, request, options)
         except USER_ERRORS as error:
-            message = describe(error)
-            named = "" if str(errand.source) in message else f"{errand.source}: "
+            message, source = describe(error), errand.source.path
+            named = "" if str(source) in message else f"{source}: "
             print(f"error: {named}{message}", file=sys.stderr)
             failures += 1
     if len(errands) > 1:
+        skipped = len(errands) - restored - failures
+        earlier = f", where {skipped} more were already finished" if skipped else ""
         log.info(
-            "Restored %d of %d photos into %s",
-            len(errands) - failures,
-            len(errands),
-            options.output,
+            "Restored %d of %d photos into %s%s", restored, len(errands), options.output, earlier
         )
     return failures
 
 
-def plan(inputs: list[Path], output: Path, helpers: Path | None) -> list[Errand]:
-    """`helpers` is the kernel or mask, or a folder of them. It is neither an input nor overwritten."""
-    protected = [] if helpers is None else [*helpers.iterdir()] if helpers.is_dir() else [helpers]
-    sources: list[Path] = []
-    for path in inputs:
-        require(path.exists(), f"There is no file or folder {path}.")
-        found = (
-            [p for p in list_images(path) if not _among(p, protected)] if path.is_dir() else [path]
-        )
-        if path.is_dir():
-            _name_passed_over(path)
-        require(found, f"{path} holds no images.")
-        sources += found
-    sources = list({path.resolve(): path for path in sources}.values())
-
-    one_file = len(inputs) == 1 and inputs[0].is_file() and not output.is_dir() and output.suffix
-    if one_file:
-        require(
-            output.suffix.lower() in FORMATS,
-            f"Cannot write {output}. End its name with one of {', '.join(FORMATS)}.",
-        )
-        errands = [Errand(sources[0], output)]
-    else:
-        require(
-            output.is_dir() or output.suffix.lower() not in SUFFIXES,
-            f"{output} names a file, and several photos need a folder. Give -o a folder.",
-        )
-        errands = [
-            Errand(s, output / f"{name}.png")
-            for s, name in zip(sources, unique_names(sources), strict=True)
-        ]
-    check_writable(errands[0].target.parent)
-    taken = {_identity(path) for path in (*sources, *protected) if path.exists()}
-    for target in (path for errand in errands for path in (errand.target, errand.spread_target)):
-        require(
-            not (target.exists() and _identity(target) in taken),
-            f"{target} is one of the inputs. Choose another output.",
-        )
-    return errands
-
-
-def _check_spreads_are_free(errands: list[Errand]) -> None:
-    sources = {errand.target.name.casefold(): errand.source for errand in errands}
-    for errand in errands:
-        clash = sources.get(errand.spread_target.name.casefold())
-        require(
-            clash is None,
-            f"{clash} would share an output name with the spread of {errand.source}. Rename one.",
-        )
-
-
-def _name_passed_over(folder: Path) -> None:
-    names = sorted(
-        path.name
-        for path in folder.iterdir()
-        if path.is_file() and path.suffix.lower() not in SUFFIXES and not path.name.startswith(".")
-    )
-    if names:
-        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-        log.info("Passing over %s%s: not of a supported image type.", ", ".join(names[:5]), more)
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    """Equal for two names of one file."""
-    status = path.stat()
-    return status.st_dev, status.st_ino
-
-
-def _among(path: Path, others: list[Path]) -> bool:
-    return any(path.resolve() == other.resolve() for other in others if other.name == path.name)
-
-
-def _restore_file(restorer: Restorer, errand: Errand, task: str, options: Namespace) -> None:
-    replacing = errand.target.exists()
-    for target in (errand.target, errand.spread_target)[: min(options.samples, 2)]:
-        require(
-            options.overwrite or not target.exists(),
-            f"{target} exists. To replace it, add --overwrite.",
-        )
-    with open_image(errand.source) as image:
-        photo = to_photo(image)
-        if image.format != "MPO" and getattr(image, "is_animated", False):  # An MPO adds previews.
-            log.warning("%s holds several pictures. Only the first is restored.", errand.source)
+def _run(errand: Errand, restorer: Restorer, request: Request, options: Namespace) -> bool:
+    """False if the result was already there."""
+    source = errand.source.path
     kernel, mask = (_matching(path, errand.source) for path in (options.kernel, options.mask))
-    if mask and photo.alpha and mask.samefile(errand.source):
-        mask = None
-    damage = Damage.of(photo, task, kernel, options.blur_sigma, mask, options.scale)
-    damage = damage.ignoring_misleading(photo)
-    check_format(damage.kept_alpha(photo), errand.target)
+    request = replace(request, kernel=kernel, mask=mask)
+    settings = {"quality": options.quality, "keep_location": options.keep_location}
+    settings |= {k: file_digest(v) if isinstance(v, Path) else v for k, v in vars(request).items()}
+    settings |= {"sampler": str(options.sampler), "prior": restorer.engine.prior.digest}
+    stamp = Stamp.of(source, settings)
 
-    sigma = noise_sigma(photo, damage, options.noise)
-    noise = sigma / sigma_per_noise(photo)
-    origin = "estimated" if options.noise is None else "given"
-    filled = (
-        "" if damage.hidden is None else f", filling in {damage.hidden.float().mean():.1%} of it"
-    )
-    if damage.ignored is not None:
-        filled = f", ignoring {damage.ignored.float().mean():.1%} as overexposed or transparent"
-    log.info(
-        "%s: %s, noise %.4f of the pixel range (%s)%s", errand.source, task, noise, origin, filled
-    )
-    with progress_bar(1) as advance:
-        restored, spread = restorer.restore(
-            photo, damage, sigma, options.samples, options.seed, advance
+    targets = [errand.target, errand.spread_target][: min(request.samples, 2)]
+    existing = [target for target in targets if target.exists()]
+    for target in existing:
+        require(not target.is_dir(), f"{target} is a folder. Move it, or choose another output.")
+        require(
+            options.overwrite or Stamp.read(target) == stamp,
+            f"{target} exists, and was not made from this photo with these options. "
+            "To replace it, add --overwrite.",
         )
-    write_photo(errand.target, restored)
-    if spread is not None:
-        write_png(errand.spread_target, spread)
-    elif replacing and errand.spread_target.exists():
+    if existing == targets and not options.overwrite:
+        log.info("%s is already finished.", errand.target)
+        return False
+
+    spreads: list[Photo] = []
+
+    def restored_pages() -> Iterator[Photo]:
+        for page in _checked_pages(errand, request):
+            _announce(source, page, request)
+            with progress_bar(1) as advance:
+                photo, spread = restorer.restore(page, request.samples, request.seed, advance)
+            del page
+            if spread is not None:
+                spreads.append(Photo(spread, metadata=Metadata().made_by(str(stamp))))
+            kept = photo.metadata if options.keep_location else photo.metadata.without_location()
+            yield replace(photo, metadata=kept.made_by(str(stamp)))
+
+    contents = {errand.target: encode(errand.target, restored_pages(), options.quality)}
+    if spreads:
+        contents[errand.spread_target] = encode(errand.spread_target, iter(spreads))
+    elif existing and errand.spread_target.exists():
         log.warning("%s belongs to an earlier result, not to this one.", errand.spread_target)
+    _write_together(contents)
     print(errand.target)
+    return True
 
 
-def _matching(path: Path | None, source: Path) -> Path | None:
-    """`path` itself or, if it is a folder, its file that is named after `source`."""
+def _checked_pages(errand: Errand, request: Request) -> Iterator[Prepared]:
+    """One page is in memory at a time, and all are checked before the first is handed out."""
+    source = errand.source.path
+    numbers = list(list_pages(source))
+
+    def page(number: int) -> Prepared:
+        photo = read_photo(source, number)
+        own_mask = isinstance(request.mask, Path) and request.mask.samefile(source)
+        by_alpha = own_mask and photo.alpha is not None
+        return prepare(photo, replace(request, mask=None) if by_alpha else request)
+
+    if len(numbers) == 1:
+        check_fits(errand.target, only := [page(numbers[0])])
+        yield only.pop()
+    else:
+        check_fits(errand.target, map(page, numbers))
+        yield from map(page, numbers)
+
+
+def _announce(source: Path, page: Prepared, request: Request) -> None:
+    origin, damage, extent = "estimated" if request.noise is None else "given", page.damage, ""
+    if damage.hidden is not None:
+        extent = f", filling in {damage.hidden.float().mean():.1%} of it"
+    if damage.ignored is not None:
+        extent = f", ignoring {damage.ignored.float().mean():.1%} as overexposed or transparent"
+    log.info(
+        "%s: %s, noise %.2g of the pixel range (%s)%s",
+        source,
+        damage.task,
+        page.noise,
+        origin,
+        extent,
+    )
+    if page.photo.left_out:
+        log.warning("%s: the result will lack %s.", source, "; ".join(page.photo.left_out))
+
+
+def _write_together(contents: dict[Path, bytes]) -> None:
+    """No file is replaced until all are written."""
+    try:
+        with ExitStack() as stack:
+            for path, content in contents.items():
+                stack.enter_context(atomic_path(path)).write_bytes(content)
+    except OSError as error:
+        raise RestoreError(
+            f"Cannot write {path} ({error.strerror}). Make room, or choose another output."
+        ) from error
+
+
+def _matching(path: Path | None, source: Source) -> Path | None:
+    """`path` itself or, if it is a folder, its file that is named and placed like `source`."""
     if path is None or not path.is_dir():
         return path
-    files = [file for file in sorted(path.iterdir()) if file.suffix.lower() in (*SUFFIXES, ".npy")]
-    exact = [file for file in files if source.name in (file.name, file.stem)]
-    matches = exact or [file for file in files if file.stem == source.stem]
+    folder, photo = path / source.subfolder, source.path
+    files = [
+        file for file in sorted(folder.glob("*")) if file.suffix.lower() in (*SUFFIXES, ".npy")
+    ]
+    exact = [file for file in files if photo.name in (file.name, file.stem)]
+    matches = exact or [file for file in files if file.stem == photo.stem]
     if len(matches) != 1:
-        raise RestoreError(f"{path} needs one file named {source.stem}, and has {len(matches)}.")
+        raise RestoreError(f"{folder} needs one file named {photo.stem}, and has {len(matches)}.")
     return matches[0]

@@ -22,7 +22,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add = result.add_argument
     add("inputs", nargs="+", type=Path, metavar="INPUT", help="image files, or folders of them")
-    add("-o", "--output", type=Path, required=True, help="a file, or a folder for PNG files")
+    add("-o", "--output", required=True, help="a .png, .jpg, .tif or .webp file, or a folder")
     add(
         "--task",
         help="motion_blur, gaussian_blur, gamma_blur, inpainting, super_resolution, "
@@ -68,6 +68,15 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--seed", type=int, default=0)
     add("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
+    add("-r", "--recursive", action="store_true", help="restore subfolders too, in their layout")
+    add(
+        "--format",
+        type=lambda name: name.lower().removeprefix("."),
+        choices=("png", "jpg", "jpeg", "tif", "tiff", "webp"),
+        help="of the files in an output folder (default: png, and tif for floats or several pages)",
+    )
+    add("--quality", type=int, metavar="N", help="of JPEG results, from 1 to 100 (default: 95)")
+    add("--keep-location", action="store_true", help="keep where the photo was taken")
     add("--overwrite", action="store_true", help="replace existing outputs")
     return result
 

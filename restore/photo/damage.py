@@ -2,16 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from numbers import Integral
 
-import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from restore import operators
 from restore.errors import RestoreError, require
-from restore.files.images import MAX_PIXELS, Photo
+from restore.files.photo import MAX_PIXELS, Photo
 from restore.maths.scaling import Size, size_of
 from restore.operators import Draw, Operator
 from restore.operators.kernels import gaussian_kernel
@@ -61,7 +58,7 @@ def _flag(option: str) -> str:
 
 @dataclass(frozen=True)
 class Damage:
-    """`task` has passed `resolve_task`. `kernel` and `hidden` are two-dimensional."""
+    """Made from the fields of a `Request`. `kernel` and `hidden` are two-dimensional."""
 
     task: str
     kernel: Tensor | None = None
@@ -84,18 +81,10 @@ class Damage:
     ) -> "Damage":
         height, width = size_of(photo.pixels)
         if blur_sigma is not None:
-            require(
-                0 < blur_sigma <= MAX_BLUR_SIGMA,
-                f"--blur-sigma must be above 0 and at most {MAX_BLUR_SIGMA} pixels.",
-            )
             kernel = gaussian_kernel(2 * math.ceil(4 * blur_sigma) + 1, blur_sigma)
         if kernel is not None:
             return cls(task, kernel=read_kernel(kernel))
         if scale is not None:
-            require(
-                isinstance(scale, Integral) and scale >= 1,
-                f"--scale must be a whole number from 1 up; it is {scale}.",
-            )
             require(
                 height * width * scale**2 <= MAX_PIXELS,
                 f"The result would be {width * scale}x{height * scale}, over the limit of "
@@ -105,9 +94,7 @@ class Damage:
         if mask is not None:
             return cls(task, hidden=read_mask(mask, (height, width)))
         if "mask" in TASK_OPTIONS[task]:
-            hidden = (
-                torch.from_numpy(np.array(photo.alpha) < 255) if photo.alpha else torch.zeros(1)
-            )
+            hidden = torch.zeros(1) if photo.alpha is None else photo.alpha < 1
             require(
                 hidden.any(),
                 "There is nothing to fill in. Give a --mask, or a photo with transparent pixels.",
@@ -120,8 +107,8 @@ class Damage:
 
     def ignoring_misleading(self, photo: Photo) -> "Damage":
         ignored = torch.zeros(size_of(photo.pixels), dtype=torch.bool)
-        if photo.alpha and self.hidden is None:
-            ignored = torch.from_numpy(np.array(photo.alpha) == 0)
+        if photo.alpha is not None and self.hidden is None:
+            ignored = photo.alpha == 0
             require(not ignored.all(), "The photo is wholly transparent. Save it without alpha.")
         if self.kernel is not None:
             ignored |= overexposed(photo.pixels, self.kernel, ignored)
@@ -137,7 +124,7 @@ class Damage:
         """The pixels that say nothing about the scene."""
         return self.ignored if self.hidden is None else self.hidden
 
-    def kept_alpha(self, photo: Photo) -> Image.Image | None:
+    def kept_alpha(self, photo: Photo) -> Tensor | None:
         return None if self.fills_alpha else photo.alpha
 
     def first_guess(self, pixels: Tensor) -> Tensor:

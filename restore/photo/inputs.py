@@ -8,17 +8,23 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from restore.errors import RestoreError, require
-from restore.files.images import MAX_PIXELS, Photo, to_photo
+from restore.errors import RestoreError, first_line, require
+from restore.files.formats.pillow import from_samples, to_photo
+from restore.files.photo import BLACK_TO_WHITE, MAX_PIXELS, Photo
+from restore.photo.contrast import with_span
 
 Picture = Image.Image | NDArray[Any] | Tensor
 FULL_RANGE = {torch.uint8: 255, torch.uint16: 65535}
+PNG_COLOUR_KEYS = ("gamma", "chromaticity", "srgb")
 
 
 def as_photo(image: Picture) -> Photo:
     """Arrays are (H,W) or (H,W,C), and tensors (H,W) or (C,H,W), with 1 or 3 channels."""
     if isinstance(image, Image.Image):
-        return to_photo(image)
+        try:
+            return to_photo(image)
+        except (OSError, ValueError, SyntaxError) as error:
+            raise RestoreError(f"Cannot load the image: {first_line(error)}") from error
     require(
         isinstance(image, np.ndarray | Tensor),
         "The image must be a PIL image, an array or a tensor.",
@@ -55,10 +61,21 @@ def _from_array(array: NDArray[Any]) -> Tensor:
         raise RestoreError(f"Pixels must be uint8, uint16 or float, not {array.dtype}.") from error
 
 
+def _to_pil(original: Image.Image, photo: Photo) -> Image.Image:
+    # Past 8 bits, Pillow has only grey without alpha.
+    image = from_samples(photo.samples(None if photo.alpha is None else np.uint8))
+    image = image.convert("I") if original.mode == "I" and photo.alpha is None else image
+    tags = {key: original.info.get(key) for key in PNG_COLOUR_KEYS}
+    tags |= {"icc_profile": photo.colour.profile, "dpi": photo.dpi}
+    image.info |= {key: value for key, value in tags.items() if value is not None}
+    return image
+
+
 def like(original: Picture, photo: Photo) -> Picture:
     """The photo in the type, layout and range that `original` has."""
     if isinstance(original, Image.Image):
-        return photo.to_pil()
+        return _to_pil(original, photo)
+    photo = with_span(photo, BLACK_TO_WHITE)
     values = ((photo.pixels[:1] if photo.one_channel else photo.pixels) + 1) / 2
     if original.ndim == 2:
         values = values[0]

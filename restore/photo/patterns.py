@@ -5,13 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
 from restore.errors import RestoreError, first_line, require
-from restore.files.images import check_size, open_image, to_photo
+from restore.files.photo import Photo
+from restore.files.reading import read_photo
 from restore.maths.scaling import Size, block_sum, dilate, size_of
-from restore.photo.inputs import Picture
+from restore.photo.contrast import width_of
+from restore.photo.inputs import Picture, as_photo
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +32,7 @@ MOST_UNANCHORED = 0.7
 
 def read_kernel(source: Pattern) -> Tensor:
     """An (h,w) kernel that sums to 1, without the empty margin that would only slow the work."""
-    kernel = _channels(source, "kernel").mean(dim=0)
+    kernel = _channels(source, "kernel")[0].mean(dim=0)
     require(
         kernel.sum() > 0, "The kernel is empty. It must be bright where the light falls, on black."
     )
@@ -81,13 +83,28 @@ def _without_background(kernel: Tensor) -> Tensor:
 
 def read_mask(source: Pattern, size: Size) -> Tensor:
     """True where the mask is white or a strong colour, which is where the photo is to be filled in."""
-    mask = _channels(source, "mask").amax(dim=0)
+    colours, alpha = _channels(source, "mask")
+    mask = colours.amax(dim=0)
     turned = " Turn it as a viewer shows the photo." if size_of(mask) == size[::-1] else ""
     require(
         size_of(mask) == size,
         f"The mask is {mask.shape[1]}x{mask.shape[0]} and the photo is {size[1]}x{size[0]}. "
         f"Make them the same size.{turned}",
     )
+    try:
+        return _painted(mask)
+    except RestoreError:
+        if alpha is None or alpha.min() == alpha.max():
+            raise
+    # Some programs paint strokes on a clear layer, and others erase holes from an opaque one.
+    strokes = alpha.mean() < alpha.max() / 2
+    log.info(
+        "The mask is drawn in alpha: its %s part is filled in.", "opaque" if strokes else "clear"
+    )
+    return _painted(alpha if strokes else alpha.max() - alpha)
+
+
+def _painted(mask: Tensor) -> Tensor:
     cure = "Paint it white where the photo is to be filled in, and black elsewhere."
     require(mask.max() > 0, f"The mask is all black. {cure}")
     mask = mask / mask.max()
@@ -103,14 +120,13 @@ def read_mask(source: Pattern, size: Size) -> Tensor:
     return hidden
 
 
-def _channels(source: Pattern, role: str) -> Tensor:
-    """(C,H,W) values of any range, with black at 0. Transparency counts as black."""
+def _channels(source: Pattern, role: str) -> tuple[Tensor, Tensor | None]:
+    """(C,H,W) values of any range, with black at 0, and any alpha. Transparency counts as black."""
     if isinstance(source, str | Path):
         path = Path(source)
         require(path.is_file(), f"There is no {role} file {path}.")
         if path.suffix.lower() != ".npy":
-            with open_image(path) as image:
-                return _channels(image, role)
+            return _visible(read_photo(path, needs_white=False))
         try:
             source = np.load(path, allow_pickle=False)
         except (ValueError, EOFError) as error:
@@ -118,17 +134,15 @@ def _channels(source: Pattern, role: str) -> Tensor:
                 f"Cannot read {path}: {first_line(error)}. Save it with numpy.save."
             ) from error
     if isinstance(source, Image.Image):
-        if source.mode not in ("F", "I"):  # Those two have no white, and need none here.
-            photo = to_photo(source)
-            values = (photo.pixels + 1) / 2
-            return values * torch.from_numpy(np.array(photo.alpha)) / 255 if photo.alpha else values
-        check_size(source)
-        source = np.array(ImageOps.exif_transpose(source))
+        return _visible(as_photo(source.convert("F") if source.mode == "I" else source))
     if isinstance(source, Tensor):
         source = source.detach().cpu()
         source = (source.float() if source.is_floating_point() else source).numpy()
         source = np.moveaxis(source, 0, -1) if source.ndim == 3 and len(source) == 3 else source
-    array = np.asarray(source)
+    try:
+        array = np.asarray(source)
+    except ValueError as error:
+        raise RestoreError(f"The {role}'s rows must be equally long.") from error
     require(array.dtype.kind in "biuf", f"The {role} must hold real numbers.")
     planes = array.squeeze() if array.ndim > 2 else array
     coloured = planes.ndim == 3 and planes.shape[-1] == 3
@@ -137,4 +151,9 @@ def _channels(source: Pattern, role: str) -> Tensor:
         planes.ndim == 3 and planes.size and np.isfinite(planes).all(),
         f"The {role} must be a finite array of two dimensions; its shape is {array.shape}.",
     )
-    return torch.from_numpy(planes.astype(np.float32))
+    return torch.from_numpy(planes.astype(np.float32)), None
+
+
+def _visible(photo: Photo) -> tuple[Tensor, Tensor | None]:
+    values = photo.pixels.add(1).mul_(width_of(photo.span) / 2).add_(photo.span[0])
+    return values if photo.alpha is None else values * photo.alpha, photo.alpha

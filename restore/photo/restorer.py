@@ -1,13 +1,12 @@
 """The Python interface for degraded photos."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
@@ -15,23 +14,20 @@ from torch import Tensor
 from restore.config.named import Method
 from restore.engine import Engine, EngineSettings
 from restore.errors import RestoreError, require
-from restore.files.images import Photo
+from restore.files.photo import Photo
 from restore.jobs.samples import restore_samples
 from restore.maths.scaling import size_of
 from restore.maths.seeds import derive_seed
-from restore.photo.damage import Damage, resolve_task
-from restore.photo.holes import without_bleeding
 from restore.photo.inputs import as_photo, like
-from restore.photo.noise_level import estimate_noise
 from restore.photo.patterns import Pattern
+from restore.photo.preparation import Prepared, prepare
+from restore.photo.request import Request
 from restore.photo.tiles import Mosaic
 from restore.priors import Prior
+from restore.run import MIN_NOISE
 from restore.samplers import Sampler
 
 AnyPicture = TypeVar("AnyPicture", Image.Image, NDArray[Any], Tensor)
-
-LEAST_ESTIMATE = 0.008
-"""One 8-bit level. No real kernel or resampling filter is known more exactly than that."""
 
 
 class Restorer:
@@ -79,29 +75,33 @@ class Restorer:
         the damage, and implies a `task`. `noise` is a standard deviation, as a fraction of the full
         pixel range; it is estimated unless given. Several `samples` are averaged.
         """
-        task = resolve_task(task, kernel=kernel, blur_sigma=blur_sigma, mask=mask, scale=scale)
-        photo = as_photo(image)
-        damage = Damage.of(photo, task, kernel, blur_sigma, mask, scale).ignoring_misleading(photo)
-        restored, _ = self.restore(photo, damage, noise_sigma(photo, damage, noise), samples, seed)
+        task = "" if task is None else task
+        request = Request(task, kernel, blur_sigma, mask, scale, noise, samples, seed)
+        restored, _ = self.restore(prepare(as_photo(image), request), samples, seed)
         return cast(AnyPicture, like(image, restored))
 
     def restore(
         self,
-        photo: Photo,
-        damage: Damage,
-        sigma: float,
+        prepared: Prepared,
         samples: int = 1,
         seed: int = 0,
         progress: Callable[[float], object] = lambda share: None,
     ) -> tuple[Photo, Tensor | None]:
-        """The result and, for several samples, a picture of their spread. `sigma` is on [-1,1]."""
-        require(
-            isinstance(samples, Integral) and samples > 0,
-            f"--samples must be 1 or more; it is {samples}.",
-        )
+        """The result and, for several samples, a picture of their spread."""
+        pixels, spread = self._sample(prepared, samples, seed, progress)
+        while prepared.clips(pixels):
+            del pixels, spread
+            prepared = prepared.with_more_room()
+            pixels, spread = self._sample(prepared, samples, seed, progress)
+        if spread is not None:
+            spread = (spread[0] + 1).div_(prepared.gain).sub_(1).expand_as(spread)
+        return _finished(prepared, pixels), spread
+
+    def _sample(
+        self, prepared: Prepared, samples: int, seed: int, progress: Callable[[float], object]
+    ) -> tuple[Tensor, Tensor | None]:
+        photo, damage, sigma = prepared.photo, prepared.damage, prepared.sigma
         sampler = self._method.sampler(damage.task)
-        if damage.hidden is not None and photo.coarse_colour and sigma > 0:
-            photo = replace(photo, pixels=without_bleeding(photo.pixels, damage.hidden))
         guess = damage.first_guess(photo.pixels)
         mosaics = [Mosaic(size_of(guess), damage) for _ in range(min(samples, 2))]
         windows, batch = mosaics[0].windows, self.engine.batch_size(sampler, mosaics[0].tile_size)
@@ -132,36 +132,27 @@ class Restorer:
             for mosaic, tiles in zip(mosaics, layers, strict=True):
                 for window, tile in zip(chosen, damage.in_frame(tiles), strict=True):
                     mosaic.add(window, tile)
-
-        pixels = mosaics[0].image.clamp_(-1, 1)
-        if damage.ignored is not None and damage.scale == 1:
-            torch.where(damage.ignored, photo.pixels, pixels, out=pixels)
-        if photo.grey:
-            pixels = pixels.mean(dim=0).expand_as(pixels)
-        if alpha := damage.kept_alpha(photo):
-            alpha = alpha.resize(size_of(pixels)[::-1], Image.Resampling.BICUBIC)
-        dpi = photo.dpi and tuple(value * damage.scale for value in photo.dpi)
-        restored = replace(photo, pixels=pixels, alpha=alpha, dpi=dpi)
-        return restored, mosaics[1].image if samples > 1 else None
+        return mosaics[0].image.clamp_(-1, 1), mosaics[1].image if samples > 1 else None
 
 
-def noise_sigma(photo: Photo, damage: Damage, noise: float | None) -> float:
-    """What the sampler is told, on [-1,1], for a `noise` that is a fraction of the pixel range."""
-    if noise is None:
-        return max(
-            LEAST_ESTIMATE, estimate_noise(photo.pixels, damage.task, damage.kernel, damage.unknown)
-        )
-    require(
-        0 <= noise <= 0.5,
-        f"--noise is a fraction of the pixel range, from 0 to 0.5; it is {noise}. "
-        "For 5 levels of 255, give 0.02.",
-    )
-    return noise * sigma_per_noise(photo)
-
-
-def sigma_per_noise(photo: Photo) -> float:
-    """A grey photo's three channels share their noise, so it does not average out between them."""
-    return 2 * (math.sqrt(3) if photo.grey else 1)
+def _finished(prepared: Prepared, pixels: Tensor) -> Photo:
+    """The sampler's `pixels`, which it changes, with all that the photo is to keep."""
+    photo, damage = prepared.photo, prepared.damage
+    if prepared.sigma < MIN_NOISE and (damage.task == "denoising" or damage.hidden is not None):
+        # The sampler took the noise to be higher, and a denoiser's step grows with the variance.
+        share = (prepared.sigma / MIN_NOISE) ** 2
+        weight = torch.tensor(1 - share)
+        pixels.lerp_(photo.pixels, weight if damage.hidden is None else weight * ~damage.hidden)
+    if damage.ignored is not None and damage.scale == 1:
+        torch.where(damage.ignored, photo.pixels, pixels, out=pixels)
+    if photo.grey:
+        pixels = pixels.mean(dim=0).expand_as(pixels)
+    alpha = damage.kept_alpha(photo)
+    if alpha is not None and damage.scale > 1:
+        alpha = F.interpolate(alpha[None, None], size_of(pixels), mode="bicubic", antialias=True)
+        alpha = alpha[0, 0].clamp_(0, 1)
+    dpi = photo.dpi and (photo.dpi[0] * damage.scale, photo.dpi[1] * damage.scale)
+    return replace(photo, pixels=pixels, alpha=alpha, dpi=dpi, jpeg=None)
 
 
 def restore_image(image: AnyPicture, task: str | None = None, **options: Any) -> AnyPicture:

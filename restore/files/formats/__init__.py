@@ -1,0 +1,1 @@
+"""Decoding and encoding, with a module for each family of image formats."""

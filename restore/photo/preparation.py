@@ -1,0 +1,78 @@
+"""From a photo and a request to the problem that a sampler is given."""
+
+import math
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from restore.files.photo import Photo, on_byte_levels
+from restore.photo.contrast import Span, used_span, widened, width_of, with_span
+from restore.photo.damage import Damage
+from restore.photo.holes import without_bleeding
+from restore.photo.noise_level import estimate_noise
+from restore.photo.request import Request
+
+BYTE_LEVEL = 0.008
+DEEP_LEVEL = BYTE_LEVEL / 256
+"""One level of 8 and of 16 bits. No estimate of the noise is below one of the photo's own."""
+NONLINEAR_TASKS = ("hdr", "gamma_blur")
+ROOM, ROOM_TO_SHARPEN = 2, 4
+"""How many times the range that a photo uses is left for its result."""
+NEAR_THE_END = 0.99
+
+
+@dataclass(frozen=True)
+class Prepared:
+    photo: Photo
+    damage: Damage
+    sigma: float
+    """What the sampler is told: the noise in `photo.pixels`."""
+    full_span: Span
+    """The photo's span before its contrast was raised."""
+
+    @property
+    def gain(self) -> float:
+        return width_of(self.full_span) / width_of(self.photo.span)
+
+    @property
+    def noise(self) -> float:
+        """As a fraction of the pixel range."""
+        return self.sigma / (self.gain * sigma_per_noise(self.photo))
+
+    def clips(self, result: Tensor) -> bool:
+        """Whether sharpening reached an end of the span that is not the true black or white."""
+        (low, high), (black, white) = self.photo.span, self.full_span
+        return self.damage.kernel is not None and bool(
+            (low > black and result.min() < -NEAR_THE_END)
+            or (high < white and result.max() > NEAR_THE_END)
+        )
+
+    def with_more_room(self) -> "Prepared":
+        span = widened(self.photo.span, ROOM_TO_SHARPEN, self.full_span)
+        sigma = self.sigma * width_of(self.photo.span) / width_of(span)
+        return replace(self, photo=with_span(self.photo, span), sigma=sigma)
+
+
+def prepare(photo: Photo, request: Request) -> Prepared:
+    damage = Damage.of(
+        photo, request.task, request.kernel, request.blur_sigma, request.mask, request.scale
+    ).ignoring_misleading(photo)
+    full_span, deep = photo.span, not on_byte_levels(photo.pixels)
+    if deep and request.task not in NONLINEAR_TASKS:
+        room = ROOM if damage.kernel is None else ROOM_TO_SHARPEN
+        photo = with_span(photo, used_span(photo, damage.unknown, room))
+    gain = width_of(full_span) / width_of(photo.span)
+
+    if request.noise is None:
+        estimate = estimate_noise(photo.pixels, damage.task, damage.kernel, damage.unknown)
+        sigma = max(estimate, gain * DEEP_LEVEL if deep else BYTE_LEVEL)
+    else:
+        sigma = gain * float(request.noise) * sigma_per_noise(photo)
+    if damage.hidden is not None and photo.coarse_colour and sigma > 0:
+        photo = replace(photo, pixels=without_bleeding(photo.pixels, damage.hidden))
+    return Prepared(photo, damage, sigma, full_span)
+
+
+def sigma_per_noise(photo: Photo) -> float:
+    """A grey photo's three channels share their noise, so it does not average out between them."""
+    return 2 * (math.sqrt(3) if photo.grey else 1)
