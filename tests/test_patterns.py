@@ -61,3 +61,17 @@ def test_a_mask_may_be_painted_in_any_strong_colour_or_hold_labels():
 def test_a_mask_that_keeps_scattered_pixels_is_not_taken_for_inverted():
     hidden = np.random.default_rng(0).random((64, 64)) < 0.95
     assert (read_mask(hidden, (64, 64)).numpy() == hidden).all()
+
+
+@pytest.mark.parametrize("colour", [0, 255, 128])
+@pytest.mark.parametrize("erased", [False, True])
+def test_a_mask_may_be_drawn_in_alpha(colour, erased):
+    hidden = np.zeros((20, 30), bool)
+    hidden[4:9, 5:12] = True
+    layer = np.dstack([np.full((20, 30, 3), colour), 255 * (hidden != erased)]).astype(np.uint8)
+    assert (read_mask(Image.fromarray(layer), (20, 30)).numpy() == hidden).all()
+
+
+def test_wide_integers_need_no_white_in_a_kernel_file(tmp_path):
+    Image.fromarray(SHAKE.astype(np.int32)).save(tmp_path / "k.tif")
+    np.testing.assert_allclose(read_kernel(tmp_path / "k.tif"), SHAKE / SHAKE.sum(), atol=1e-6)

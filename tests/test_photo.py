@@ -18,9 +18,15 @@ from restore.photo import tiles
 from restore.photo.batch import restore_files
 from restore.photo.cli import parser
 from restore.photo.damage import Damage
+from restore.samplers import Sampler
 from restore.samplers.latent import SILO
 
 PHOTO = to_pil(face(48)[0]).crop((0, 4, 48, 40))
+
+
+class Flat(Sampler):
+    def __call__(self, run):
+        return torch.zeros(run.shape)
 
 
 def cli(*arguments):
@@ -281,3 +287,35 @@ def test_numpy_integers_and_byte_orders(restorer):
     two, one = np.int64(2), np.int64(1)
     result = restorer(deep.astype(">u2"), scale=two, samples=one, seed=two)
     assert (result == restorer(deep, scale=2, seed=2)).all()
+
+
+def test_without_noise_any_sampler_leaves_kept_pixels_alone():
+    photo, mask = np.array(PHOTO)[:16, :16], np.eye(16, dtype=bool)
+    result = Restorer(Flat(), "compact", "cpu")(photo, mask=mask, noise=0)
+    assert (result[~mask] == photo[~mask]).all()
+    assert (result[mask] != photo[mask]).any()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"task": "denoising", "noise": "0.02"},
+        {"task": "denoising", "seed": None},
+        {"task": "denoising", "samples": "2"},
+        {"task": SHAKE},
+        {"blur_sigma": "1"},
+        {"scale": 2.5},
+        {"kernel": [[1, 2], [3]]},
+        {"mask": object()},
+        {"task": "denoising", "image": Image.new("RGB", (0, 0))},
+        {"task": "denoising", "image": "photo.png"},
+    ],
+)
+def test_values_of_the_wrong_type(restorer, options):
+    with pytest.raises(RestoreError):
+        restorer(**{"image": PHOTO} | options)
+
+
+def test_a_bare_module_is_not_a_prior():
+    with pytest.raises(RestoreError, match="Prior"):
+        Restorer(prior=torch.nn.Identity())

@@ -10,7 +10,7 @@ from PIL import Image, UnidentifiedImageError
 from restore.errors import RestoreError, first_line, require
 from restore.files.formats import png, tiff
 from restore.files.formats.heif import read_heif
-from restore.files.formats.pillow import read_ppm, to_photo
+from restore.files.formats.pillow import JPEG_SIGNATURE, read_jpeg, read_ppm, to_photo
 from restore.files.metadata import MetadataReader
 from restore.files.photo import Photo
 
@@ -35,6 +35,8 @@ def read_photo(path: Path, page: int = 0, needs_white: bool = True) -> Photo:
             return tiff.read_tiff(path, page, needs_white)
         if _start(path) == png.SIGNATURE:
             return png.read_png(path.read_bytes())
+        if _start(path).startswith(JPEG_SIGNATURE):
+            return read_jpeg(path.read_bytes())
         if _start(path).endswith(b"ftyp"):
             return read_heif(path.read_bytes())
         with Image.open(path) as image:

@@ -1,6 +1,7 @@
 """Kernels and masks, in the forms in which people make and save them."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -91,11 +92,11 @@ def read_mask(source: Pattern, size: Size) -> Tensor:
         f"The mask is {mask.shape[1]}x{mask.shape[0]} and the photo is {size[1]}x{size[0]}. "
         f"Make them the same size.{turned}",
     )
-    try:
+    if alpha is None or alpha.min() == alpha.max():
         return _painted(mask)
-    except RestoreError:
-        if alpha is None or alpha.min() == alpha.max():
-            raise
+    with suppress(RestoreError):
+        if (hidden := _painted(mask)).float().mean() <= MOST_UNANCHORED:
+            return hidden
     # Some programs paint strokes on a clear layer, and others erase holes from an opaque one.
     strokes = alpha.mean() < alpha.max() / 2
     log.info(

@@ -16,8 +16,8 @@ BYTE_LEVEL = 0.008
 DEEP_LEVEL = BYTE_LEVEL / 256
 """One level of 8 and of 16 bits. No estimate of the noise is below one of the photo's own."""
 NONLINEAR_TASKS = ("hdr", "gamma_blur")
-ROOM, ROOM_TO_SHARPEN = 2, 4
-"""How many times the range that a photo uses is left for its result."""
+ROOM, MORE_ROOM = 2, 4
+"""A result gets this many times the range that its photo uses, and more each time that it clips."""
 NEAR_THE_END = 0.99
 
 
@@ -48,7 +48,7 @@ class Prepared:
         )
 
     def with_more_room(self) -> "Prepared":
-        span = widened(self.photo.span, ROOM_TO_SHARPEN, self.full_span)
+        span = widened(self.photo.span, MORE_ROOM, self.full_span)
         sigma = self.sigma * width_of(self.photo.span) / width_of(span)
         return replace(self, photo=with_span(self.photo, span), sigma=sigma)
 
@@ -59,8 +59,7 @@ def prepare(photo: Photo, request: Request) -> Prepared:
     ).ignoring_misleading(photo)
     full_span, deep = photo.span, not on_byte_levels(photo.pixels)
     if deep and request.task not in NONLINEAR_TASKS:
-        room = ROOM if damage.kernel is None else ROOM_TO_SHARPEN
-        photo = with_span(photo, used_span(photo, damage.unknown, room))
+        photo = with_span(photo, used_span(photo, damage.unknown, ROOM))
     gain = width_of(full_span) / width_of(photo.span)
 
     if request.noise is None:

@@ -1,6 +1,7 @@
 """Images that Pillow decodes: those of 8 bits, and any that a program passes in."""
 
 import io
+import re
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from restore.files.metadata import MetadataReader
 from restore.files.photo import JpegCoding, Photo, Samples, as_16_bits, check_size, white_of
 
 WHITE_IS_ZERO = 0
+JPEG_SIGNATURE = b"\xff\xd8\xff"
+EXIF_SEGMENT, HIDDEN_EXIF = re.compile(rb"(\xff\xe1..)Exif\0\0", re.DOTALL), b"Hidden"
 
 
 def to_photo(image: Image.Image, reader: MetadataReader | None = None) -> Photo:
@@ -31,6 +34,17 @@ def with_samples(
     """For a file whose header Pillow reads, but whose pixels it would cut to 8 bits."""
     orientation = _orientation(image, reader)
     return Photo.of(samples, white, orientation, **_describe(image, reader, orientation))
+
+
+def read_jpeg(data: bytes) -> Photo:
+    """Pillow cannot open some JPEGs with broken EXIF, so it is hidden until the file is open."""
+    with Image.open(io.BytesIO(EXIF_SEGMENT.sub(rb"\1" + HIDDEN_EXIF, data))) as image:
+        segments = [content for _, content in getattr(image, "applist", ())]
+        parts = [
+            part.removeprefix(HIDDEN_EXIF) for part in segments if part.startswith(HIDDEN_EXIF)
+        ]
+        image.info["exif"] = b"".join(parts)
+        return to_photo(image)
 
 
 def read_ppm(image: Any) -> Photo:

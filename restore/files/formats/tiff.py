@@ -28,6 +28,7 @@ CHANNELS = {
     PHOTOMETRIC.SEPARATED: 4,
 }
 PHOTOSHOP_LAYERS = 37724
+FIRST_PAGE_AT = VALUE_IN_ENTRY = 8
 GEOMETRY = (Tag.XResolution, Tag.YResolution, Tag.ResolutionUnit)
 POINTERS = {Tag.ExifOffset.value: "ExifTag", Tag.GPSInfo.value: "GPSTag"}
 
@@ -127,12 +128,12 @@ def encode_tiff(pages: Iterable[Photo]) -> bytes:
     # tifffile writes no EXIF directories, so they are appended and its pointers are filled in.
     file.seek(0)
     with tifffile.TiffFile(file) as written:
-        places = [{tag.code: tag.valueoffset for tag in page.tags} for page in written.pages]  # type: ignore[union-attr]
+        places = [{tag.code: tag.offset for tag in page.tags} for page in written.pages]  # type: ignore[union-attr]
     for place, directories in zip(places, branches, strict=True):
         for pointer, entries in directories.items():
             file.write(bytes(file.seek(0, io.SEEK_END) % 2))
             file.write(encode_directory(entries, start := file.tell(), pointer))
-            file.seek(place[pointer])
+            file.seek(place[pointer] + VALUE_IN_ENTRY)
             file.write(struct.pack("<I", start))
     return file.getvalue()
 
@@ -144,7 +145,7 @@ def _add_page(writer: tifffile.TiffWriter, photo: Photo) -> None:
         for tag, (kind, value) in metadata.main.items()
         if tag not in GEOMETRY
     ]
-    tags += [(POINTERS[pointer], LONG, 1, 0, False) for pointer in metadata.branches]
+    tags += [(POINTERS[pointer], LONG, 1, FIRST_PAGE_AT, False) for pointer in metadata.branches]
     if metadata.xmp:
         tags.append((Tag.XMLPacket.value, BYTE, len(metadata.xmp), metadata.xmp, False))
     writer.write(
