@@ -1,6 +1,7 @@
 """Convolution with one kernel for each image, through FFTs."""
 
-from functools import cached_property
+import math
+from functools import cached_property, partial
 
 import torch
 import torch.nn.functional as F
@@ -16,13 +17,15 @@ from restore.operators.base import (
     LinearOperator,
 )
 from restore.operators.kernels import gaussian_kernel, motion_kernel
-from restore.solvers.conjugate_gradient import Map, Weight
+from restore.solvers.conjugate_gradient import Map, Weight, conjugate_gradient
 
 BOUNDARIES = ("zero", "reflect", "circular")
 PRECONDITIONER_FLOOR = 0.01
 """Where the gain is small, the borders matter more than a circulant matrix can show."""
+PRECONDITIONER_MARGIN = 32
 CROPPING_FLOOR = 0.08
-"""The same, where what lies beyond the borders is unknown."""
+"""The floor where what lies beyond the borders is unknown."""
+FAST_ODD_PARTS = (1, 3, 5, 7, 9, 15)
 
 
 class Convolution(LinearOperator):
@@ -73,7 +76,12 @@ class Convolution(LinearOperator):
         return super().solve(r, c, iterations, tolerance)
 
     def preconditioner(self, c: Weight) -> Map:
-        return _circulant_inverse(self.circulant_power(self.size), c)
+        """On a slightly larger grid, so that opposite borders do not meet."""
+        rows, columns = (
+            min(period, fast_length(side + PRECONDITIONER_MARGIN, FAST_ODD_PARTS))
+            for side, period in zip(self.size, self.grid, strict=True)
+        )
+        return _circulant_inverse(self.circulant_power((rows, columns)), c, (rows, columns))
 
     def circulant_power(self, size: Size) -> Tensor:
         """The eigenvalues of the circulant matrix nearest to A^T A on `size` (T. Chan, 1988)."""
@@ -119,7 +127,7 @@ class ReflectingConvolution(LinearChain):
         return y
 
     def preconditioner(self, c: Weight) -> Map:
-        return _circulant_inverse(self.second.circulant_power(self.size), c)
+        return _circulant_inverse(self.second.circulant_power(self.size), c, self.size)
 
 
 def convolution(
@@ -151,18 +159,38 @@ class CroppingConvolution(Convolution):
         rows, columns = (full - kept for full, kept in zip(self.size, self.output, strict=True))
         return F.pad(y, (columns // 2, -(-columns // 2), rows // 2, -(-rows // 2)), "replicate")
 
+    def solve(
+        self,
+        r: Tensor,
+        c: Weight,
+        iterations: int = SOLVE_ITERATIONS,
+        tolerance: float = SOLVE_TOLERANCE,
+    ) -> Tensor:
+        """Among measurements: A A^T has no unknown border, so its inverse is nearly a filter."""
+        gram = partial(
+            self._filter, response=self._power / math.prod(self.grid), output=self.output
+        )
+        precondition = self._inverse(c, self.output)
+        return self.adjoint(conjugate_gradient(gram, c, r, iterations, tolerance, precondition))
+
     def preconditioner(self, c: Weight) -> Map:
+        return self._inverse(c + CROPPING_FLOOR, self.size)
+
+    def _inverse(self, c: Weight, size: Size) -> Map:
         """On the padded grid: a photo's own sides may be primes, whose FFTs are many times slower."""
-        power = self.spectrum.abs() ** 2
-        response = 1 / ((power + c + CROPPING_FLOOR) * (self.grid[0] * self.grid[1]))
-        return lambda x: self._filter(x, response, self.size)
+        response = 1 / ((self._power + c) * math.prod(self.grid))
+        return lambda x: self._filter(x, response, size)
+
+    @cached_property
+    def _power(self) -> Tensor:
+        return self.spectrum.abs() ** 2
 
 
 def cropping_convolution(size: Size, kernel: Tensor) -> CroppingConvolution:
     """A real photo's blur: light from just outside the frame falls into it."""
     last = kernel.shape[-2] - 1, kernel.shape[-1] - 1
     output = size[0] - last[0], size[1] - last[1]
-    rows, columns = (fast_length(side, (1, 3, 5, 7, 9, 15)) for side in size)
+    rows, columns = (fast_length(side, FAST_ODD_PARTS) for side in size)
     return CroppingConvolution(size, output, (rows, columns), kernel, last)
 
 
@@ -199,6 +227,8 @@ def _wrap(kernel: Tensor, origin: Size, grid: Size) -> Tensor:
     return folded.roll((-origin[0], -origin[1]), dims=(2, 3))
 
 
-def _circulant_inverse(power: Tensor, c: Weight) -> Map:
+def _circulant_inverse(power: Tensor, c: Weight, grid: Size) -> Map:
     response = 1 / (power + c + PRECONDITIONER_FLOOR)
-    return lambda x: fft.irfft2(fft.rfft2(x) * response, size_of(x))
+    return lambda x: fft.irfft2(fft.rfft2(x, grid) * response, grid)[
+        ..., : x.shape[-2], : x.shape[-1]
+    ]
