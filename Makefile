@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test lint bench device-check
 
 setup: .venv/installed
 
@@ -24,3 +24,6 @@ lint: setup
 bench: setup
 	$(BIN)/python -m pip install --quiet -e ".[bench]"
 	$(BIN)/python -m eval.bench $(ARGS)
+
+device-check: setup
+	$(BIN)/python -m eval.device_check $(ARGS)

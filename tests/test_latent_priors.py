@@ -109,6 +109,15 @@ def test_sd3_shifts_its_codes_and_takes_a_flow_time(saved):
     assert rms(prior(z / (1 - s), torch.tensor([s / (1 - s)])).image, z - s * velocity) < 1e-4
 
 
+@pytest.mark.parametrize("safe", [False, True])
+def test_a_pipelines_weights_may_be_shards_of_either_kind(saved, tmp_path, safe):
+    for name, part in saved["ldm"][2].items():
+        part.save_pretrained(tmp_path / name, safe_serialization=safe, max_shard_size="50KB")
+    z, rho = randn(1, 3, 8, 8).float(), torch.tensor([0.5])
+    assert len(list((tmp_path / "unet").iterdir())) > 3
+    assert rms(load_pipeline(str(tmp_path))(z, rho).image, load(saved, "ldm")(z, rho).image) < 1e-6
+
+
 def test_a_vq_autoencoder_is_unscaled_and_passes_gradients(saved):
     prior = load(saved, "ldm", zoom=2)
     codes = prior.encode(face(16)).requires_grad_()

@@ -1,6 +1,7 @@
 """The metrics that need networks, with seeded weights in the published files' formats."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -72,6 +73,7 @@ def test_fid_runs_through_eval_and_carries_its_sample_count(
             torch.nn.init.kaiming_normal_(parameter, generator=torch.Generator().manual_seed(0))
     empty_cache.mkdir(parents=True)
     torch.save(network.state_dict(), empty_cache / fid.WEIGHTS)
+    monkeypatch.setattr(fid, "SOURCE", replace(fid.SOURCE, url="file:///absent", sha256=""))
 
     line = [
         "dataset=folder",

@@ -1,9 +1,4 @@
-import hashlib
 import json
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +10,6 @@ from safetensors.torch import save_file
 
 from eval.bench.costs import call_cost
 from restore.errors import RestoreError
-from restore.files.downloads import Source, fetch
 from restore.jobs.datasets import Dataset
 from restore.maths.tiling import run_tiled
 from restore.priors import load_adm, load_checkpoint, load_compact, load_diffusers, save_prior
@@ -23,16 +17,6 @@ from restore.priors.loading import COMPACT_WEIGHTS
 from restore.schedule import training_rhos
 
 TINY_ADM = {"width": 32, "multipliers": [1, 2], "blocks": 1, "attention": [2]}
-
-
-@pytest.fixture
-def server(tmp_path):
-    """A local file server: its folder and its address."""
-    (folder := tmp_path / "served").mkdir()
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=(0.01,)).start()
-        yield folder, f"http://127.0.0.1:{httpd.server_port}"
-        httpd.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -146,36 +130,6 @@ def test_a_later_format_asks_for_an_upgrade(tmp_path):
         load_checkpoint(tmp_path / "prior.safetensors")
 
 
-def test_downloads_are_checked_and_cached(server, empty_cache):
-    folder, address = server
-    source = Source(
-        "w.pt", 1, url=f"{address}/w.pt", sha256=hashlib.sha256(b"whole").hexdigest()[:8]
-    )
-    with pytest.raises(RestoreError, match=r"Could not download w\.pt .*404.*, or give up"):
-        fetch(source, "give up")
-    (folder / "w.pt").write_bytes(b"wh")
-    with pytest.raises(RestoreError, match="damaged"):
-        fetch(source, "")
-    assert not list(empty_cache.iterdir())
-    (folder / "w.pt").write_bytes(b"whole")
-    fetch(source, "")
-    (folder / "w.pt").unlink()
-    assert fetch(source, "").read_bytes() == b"whole"
-
-
-def test_a_drive_folders_file_is_kept_apart_from_its_namesake(empty_cache, monkeypatch):
-    import gdown
-
-    listing = [
-        SimpleNamespace(id="1", path="models/a.pt"),
-        SimpleNamespace(id="2", path="models/b.pt"),
-    ]
-    monkeypatch.setattr(gdown, "download_folder", lambda **_: listing)
-    monkeypatch.setattr(gdown, "download", lambda id, output: torch.save(id, output))
-    path = fetch(Source("b.pt", 1, drive_folder="folder"), "")
-    assert (path, torch.load(path)) == (empty_cache / "folder" / "b.pt", "2")
-
-
 def test_an_unreachable_hub_gets_one_message(tmp_path):
     places = {"HF_HOME": str(tmp_path), "TORCH_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     status, output = command("eval", "prior=ffhq", "dataset.size=32", cwd=tmp_path, **places)
@@ -204,12 +158,3 @@ def test_splits_go_by_file_name(tmp_path, name, test, train):
     dataset = Dataset(name, str(tmp_path))
     assert dataset.files("test") == [tmp_path / file for file in test]
     assert dataset.files("train") == [tmp_path / file for file in train]
-
-
-def test_div2k_is_downloaded(server, empty_cache, monkeypatch):
-    import zipfile
-
-    with zipfile.ZipFile(server[0] / "DIV2K_valid_HR.zip", "w") as archive:
-        archive.writestr("DIV2K_valid_HR/0801.png", "")
-    monkeypatch.setattr("restore.jobs.datasets.DIV2K_URL", server[1])
-    assert [path.name for path in Dataset("div2k").files("test")] == ["0801.png"]

@@ -1,14 +1,21 @@
 """Fetching weights and data sets into the user's cache."""
 
 import logging
+import shutil
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.request import urlretrieve
 
 import torch
+from filelock import FileLock
+from tqdm import tqdm
 
-from restore.errors import RestoreError, first_line, require
-from restore.files.atomic import atomic_path
-from restore.files.digests import file_digest
+from restore.errors import RestoreError, require
+from restore.files import hub
+from restore.files.integrity import is_whole
 
 log = logging.getLogger(__name__)
 
@@ -41,48 +48,59 @@ class Source:
 
 
 def fetch(source: Source, otherwise: str) -> Path:
-    """The local copy of `source`, downloaded if need be. `otherwise` is the user's way round a failure."""
-    if source.cache_path.is_file():
-        return source.cache_path
+    """A whole local copy of `source`, downloaded if need be, and once for all processes.
+
+    `otherwise` is the user's way round a failure.
+    """
+    if path := _cached(source):
+        return path
     try:
-        return _from_hub(source.hub, source) if source.hub else _download(source)
-    except RestoreError:
-        raise
+        with turn_to_write(source.cache_path):
+            return _cached(source) or _download(source)
     except Exception as error:  # Each client has its own family of errors.
-        by_hand = (
-            "Check the connection to" if source.hub else f"Save it as {source.cache_path} from"
-        )
+        cause = textwrap.shorten(str(error), 400) or type(error).__name__
         raise RestoreError(
-            f"Could not download {source.file} ({first_line(error)}). "
-            f"{by_hand} {source.page}, or {otherwise}."
+            f"Could not download {source.file} ({cause}). Run the command again later, or "
+            f"save it as {source.cache_path} from {source.page}, or {otherwise}."
         ) from error
 
 
-def _announce(source: Source) -> None:
-    log.info("Downloading %s (%d MB) from %s", source.file, source.megabytes, source.page)
+@contextmanager
+def turn_to_write(path: Path) -> Iterator[None]:
+    """Waits until no other process is making this file of the cache."""
+    (locks := Path(torch.hub.get_dir(), "locks")).mkdir(parents=True, exist_ok=True)
+    with FileLock(locks / f"{path.parent.name}-{path.name}.lock"):
+        yield
 
 
-def _from_hub(repository: str, source: Source) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    if isinstance(cached := try_to_load_from_cache(repository, source.file), str):
-        return Path(cached)
-    _announce(source)
-    return Path(hf_hub_download(repository, source.file))
+def _cached(source: Source) -> Path | None:
+    places = source.cache_path, source.hub and hub.cached_file(source.hub, source.file)
+    return next((path for path in places if path and is_whole(path, source.sha256)), None)
 
 
 def _download(source: Source) -> Path:
-    _announce(source)
-    with atomic_path(source.cache_path) as partial:
-        if source.url:
-            torch.hub.download_url_to_file(source.url, str(partial))
-        else:
-            _from_drive(source, partial)
-        require(
-            file_digest(partial).startswith(source.sha256),
-            f"The download of {source.file} from {source.page} is damaged. Run the command again.",
-        )
-    return source.cache_path
+    log.info("Downloading %s (%d MB) from %s", source.file, source.megabytes, source.page)
+    if source.hub:
+        return _checked(hub.download_file(source.hub, source.file), source)
+    # One place for each file, so that the next try clears what a killed one left.
+    folder = source.cache_path.with_name(f".{source.file}.partial")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        (_from_url if source.url else _from_drive)(source, folder / source.file)
+        return _checked(folder / source.file, source).replace(source.cache_path)
+    finally:
+        shutil.rmtree(folder)
+
+
+def _checked(path: Path, source: Source) -> Path:
+    require(is_whole(path, source.sha256), "what came is cut short, damaged, or only a web page")
+    return path
+
+
+def _from_url(source: Source, target: Path) -> None:
+    """Unlike PyTorch's downloader, this one compares the length with what the server announced."""
+    with tqdm(total=source.megabytes * 10**6, unit="B", unit_scale=True, disable=None) as bar:
+        urlretrieve(source.page, target, lambda blocks, size, _: bar.update(blocks and size))
 
 
 def _from_drive(source: Source, target: Path) -> None:

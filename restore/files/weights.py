@@ -12,20 +12,13 @@ from torch import Tensor, nn
 
 from restore.errors import RestoreError, require
 from restore.files.atomic import atomic_path
+from restore.files.digests import file_digest, json_digest
 from restore.files.downloads import Source, fetch
+from restore.files.pickles import load_saved
 
 FORMAT = 1
+INDEX = ".index.json"
 HEADER_KEY = "subspace_restore"
-
-
-class _Inert:
-    """Stands in for a class or function that a checkpoint names, and does nothing."""
-
-    def __init__(self, *_: object) -> None:
-        pass
-
-    def __setstate__(self, _: object) -> None:
-        pass
 
 
 def locate(weights: str | Path | None, source: Source | None, option: str) -> Path:
@@ -40,16 +33,13 @@ def locate(weights: str | Path | None, source: Source | None, option: str) -> Pa
 
 
 def read_weights(path: Path, inert_objects: bool = False) -> dict[str, Any]:
-    """With `inert_objects`, a trainer's leftovers are passed over instead of being refused."""
+    """`path` may be an index of shards. With `inert_objects`, a trainer's leftovers are passed over."""
+    if path.name.endswith(INDEX):
+        return {k: v for shard in _shards(path) for k, v in read_weights(shard).items()}
     try:
-        if path.suffix == ".safetensors":
-            state = load_file(path)
-        else:
-            names = (
-                torch.serialization.get_unsafe_globals_in_checkpoint(path) if inert_objects else []
-            )
-            with torch.serialization.safe_globals([(_Inert, name) for name in names]):
-                state = torch.load(path, map_location="cpu", weights_only=True)
+        state = (
+            load_file(path) if path.suffix == ".safetensors" else load_saved(path, inert_objects)
+        )
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise RestoreError(
             f"Cannot read {path}: it is cut short, or holds something other than tensors. "
@@ -57,6 +47,21 @@ def read_weights(path: Path, inert_objects: bool = False) -> dict[str, Any]:
         ) from error
     require(isinstance(state, dict), f"{path} does not hold named tensors. Pass a state dict.")
     return state
+
+
+def weights_digest(path: Path) -> str:
+    """Of a weights file, or of all the shards that an index names."""
+    if path.name.endswith(INDEX):
+        return json_digest([file_digest(shard) for shard in _shards(path)])
+    return file_digest(path)
+
+
+def _shards(index: Path) -> list[Path]:
+    try:
+        names = set(json.loads(index.read_bytes())["weight_map"].values())
+    except (ValueError, KeyError) as error:
+        raise RestoreError(f"{index} is no index of shards. Download it again.") from error
+    return [index.with_name(name) for name in sorted(names)]
 
 
 def load_strictly(network: nn.Module, state: Mapping[str, Any], path: Path, expected: str) -> None:

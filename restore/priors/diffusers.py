@@ -1,7 +1,5 @@
 """Pixel-space diffusers models (`UNet2DModel`) as priors."""
 
-import logging
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +8,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from restore.errors import RestoreError, first_line, require
+from restore.errors import RestoreError, require
 from restore.files.atomic import read_json
-from restore.jobs.progress import HiddenBar
+from restore.files.weights import INDEX
 from restore.maths.tiling import run_tiled
 from restore.networks.relay import Relay
 from restore.priors.base import Adapter, NoisePrior
 from restore.schedule import rhos_from_betas
 
-log = logging.getLogger(__name__)
-
 SCHEDULE_KEYS = ("num_train_timesteps", "beta_start", "beta_end", "beta_schedule", "trained_betas")
-WANTED_FILES = ["*.json", "*.txt", "*model.safetensors"]
+WEIGHT_FILES = [
+    f"diffusion_pytorch_model.{kind}{index}"
+    for kind in ("safetensors", "bin")
+    for index in ("", INDEX)
+]
 
 
 class DiffusersUNet(Adapter):
@@ -63,31 +63,6 @@ def schedule_rhos(schedule: dict[str, Any]) -> NDArray[np.float64]:
         return rhos_from_betas(DDPMScheduler(**schedule).betas.numpy().astype(np.float64))
 
 
-def find_model(name: str) -> Path:
-    """The folder of a diffusers model: `name` itself, or the hub's copy of that repository."""
-    from huggingface_hub import snapshot_download
-
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder
-    download: Any = partial(snapshot_download, name, allow_patterns=WANTED_FILES)
-    try:
-        files = download(dry_run=True, tqdm_class=HiddenBar)
-        if missing := sum(file.file_size for file in files if file.will_download):
-            log.info("Downloading %s (%d MB) from the Hugging Face hub", name, missing / 1e6)
-            return Path(download())
-    except Exception as error:  # The hub's client raises its transport's errors too.
-        cause = first_line(error)
-    else:
-        cause = "it has no safetensors weights"
-    try:
-        return Path(download(local_files_only=True))
-    except (OSError, ValueError) as error:
-        raise RestoreError(
-            f"{name} is not a folder, and could not be downloaded ({cause}). "
-            "Pass prior.weights=FOLDER with a copy of the model."
-        ) from error
-
-
 def read_model(folder: Path) -> tuple[dict[str, Any], dict[str, Any], Path]:
     """The architecture, the schedule and the weights file of a saved `DDPMPipeline`."""
 
@@ -107,7 +82,7 @@ def read_model(folder: Path) -> tuple[dict[str, Any], dict[str, Any], Path]:
         and "beta_schedule" in scheduler,
         f"{folder} is not an RGB UNet2DModel that predicts the noise of a DDPM schedule.",
     )
-    weights = part("unet", "diffusion_pytorch_model.safetensors", "diffusion_pytorch_model.bin")
+    weights = part("unet", *WEIGHT_FILES)
     architecture = {key: value for key, value in architecture.items() if not key.startswith("_")}
     return architecture, {k: scheduler[k] for k in SCHEDULE_KEYS if k in scheduler}, weights
 

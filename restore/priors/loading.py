@@ -12,14 +12,14 @@ from typing import Any, cast
 import torch
 
 from restore.errors import RestoreError, require
-from restore.files.digests import file_digest
 from restore.files.downloads import Source
-from restore.files.weights import load_strictly, locate, read_weights
+from restore.files.hub import find_model
+from restore.files.weights import load_strictly, locate, read_weights, weights_digest
 from restore.networks.adm import ADMUNet
 from restore.networks.compact import CompactUNet
 from restore.priors.base import NetworkPrior, NoisePrior, PreconditionedPrior, Prior
 from restore.priors.checkpoint import read_header
-from restore.priors.diffusers import build_diffusers, current_names, find_model, read_model
+from restore.priors.diffusers import build_diffusers, current_names, read_model
 from restore.priors.turbo import TurboPrior
 from restore.schedule import are_scales, training_rhos
 
@@ -151,7 +151,7 @@ def _trained(description: Mapping[str, Any], path: Path, scales: Sequence[int]) 
     if description["kind"] == "diffusers":
         state = current_names(state)
     load_strictly(prior.trainable_network(), state, path, f"this {prior.family} network")
-    return _finished(prior, file_digest(path), scales)
+    return _finished(prior, weights_digest(path), scales)
 
 
 def _untrained(description: Mapping[str, Any], weights: str | None, scales: Sequence[int]) -> Prior:

@@ -45,14 +45,14 @@ def load_ncsnpp(
     widths: Sequence[int] = (128, 128, 256, 256, 256, 256, 256),
 ) -> Prior:
     """The network that was trained on images of `side` pixels, `scale` times below full size."""
-    from diffusers import UNet2DModel
-
     require(
         weights,
         f"Subspace Diffusion's {side}-pixel checkpoint cannot be downloaded by itself. "
         "docs/priors.md says where to get it, and how to pass it.",
     )
     path = locate(weights, None, "the member's weights")
+    from diffusers import UNet2DModel
+
     kinds = [
         "AttnSkip" if side >> level == ATTENTION_SIDE else "Skip" for level in range(len(widths))
     ]

@@ -10,7 +10,8 @@ import torch
 from restore.errors import require
 from restore.files.atomic import atomic_path
 from restore.files.digests import file_digest
-from restore.files.downloads import Source
+from restore.files.downloads import Source, turn_to_write
+from restore.files.integrity import is_whole
 from restore.files.weights import load_strictly, locate, read_weights
 from restore.networks.adm import ADMUNet
 from restore.priors.diffusers import schedule_rhos
@@ -61,11 +62,13 @@ def load_ldm(
 
 def _unpacked(archive: Path) -> Path:
     checkpoint = archive.with_suffix(".ckpt")
-    if not checkpoint.is_file():
-        with (
-            zipfile.ZipFile(archive) as bundle,
-            atomic_path(checkpoint) as partial,
-            partial.open("wb") as file,
-        ):
-            shutil.copyfileobj(bundle.open("model.ckpt"), file)
+    if not is_whole(checkpoint):
+        with turn_to_write(checkpoint):
+            if not is_whole(checkpoint):
+                with (
+                    zipfile.ZipFile(archive) as bundle,
+                    atomic_path(checkpoint) as partial,
+                    partial.open("wb") as file,
+                ):
+                    shutil.copyfileobj(bundle.open("model.ckpt"), file)
     return checkpoint

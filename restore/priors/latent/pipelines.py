@@ -10,8 +10,9 @@ import torch
 from restore.errors import RestoreError, first_line, require
 from restore.files.atomic import read_json
 from restore.files.digests import file_digest, json_digest
+from restore.files.hub import UNUSED_PARTS, find_model
 from restore.files.weights import locate, read_weights
-from restore.priors.diffusers import SCHEDULE_KEYS, find_model, schedule_rhos
+from restore.priors.diffusers import SCHEDULE_KEYS, schedule_rhos
 from restore.priors.latent.autoencoded import Autoencoded, Text
 from restore.priors.latent.base import LatentPrior
 from restore.schedule import training_rhos
@@ -87,14 +88,15 @@ def _component(folder: Path, names: tuple[str, ...], classes: tuple[str, ...]) -
         )
     kind = read_json(part / "config.json").get("_class_name")
     require(kind in classes, f"{part} holds a {kind}; it must be one of {', '.join(classes)}.")
+    safe = sorted(part.glob("*.safetensors"))
     try:
         model, report = getattr(diffusers, kind).from_pretrained(
-            part, output_loading_info=True, low_cpu_mem_usage=False
+            part, output_loading_info=True, low_cpu_mem_usage=False, use_safetensors=bool(safe)
         )
     except (OSError, ValueError, RuntimeError) as error:
         raise RestoreError(f"Cannot load {part}: {first_line(error)}") from error
     require(not report["missing_keys"], f"The weights in {part} lack tensors. Download them again.")
-    files = sorted(part.glob("*.safetensors")) or sorted(part.glob("*.bin"))
+    files = safe or sorted(part.glob("*.bin"))
     return model, json_digest([file_digest(path) for path in files])
 
 
@@ -114,16 +116,7 @@ def _text(folder: Path, prompt: str, embeddings: str | None) -> Text:
     from diffusers import DiffusionPipeline
 
     index = read_json(folder / "model_index.json")
-    # SD3 works without its largest text encoder, as its makers intend for small machines.
-    unused = (
-        "unet",
-        "transformer",
-        "vae",
-        "safety_checker",
-        "feature_extractor",
-        "text_encoder_3",
-        "tokenizer_3",
-    )
+    unused = ("unet", "transformer", "vae", "feature_extractor", "tokenizer_3", *UNUSED_PARTS)
     try:
         pipeline = DiffusionPipeline.from_pretrained(
             folder, **{name: None for name in unused if name in index}
