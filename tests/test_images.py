@@ -55,10 +55,12 @@ def test_floats_beyond_white_are_not_rescaled_into_a_data_set(tmp_path):
         read_image(add_tiff_page(tmp_path / "a.tif", 255 * speckle(3, np.float32)))
 
 
-@pytest.mark.parametrize("suffix", [".png", ".tif"])
-def test_a_cut_deep_file_is_refused(tmp_path, suffix):
-    path, samples = tmp_path / f"a{suffix}", speckle(3, np.uint16, (40, 40))
-    content = png(samples) if suffix == ".png" else add_tiff_page(path, samples).read_bytes()
+@pytest.mark.parametrize("packing", ["png", None, "lzw", "zlib", "packbits"])
+def test_a_cut_deep_file_is_refused(tmp_path, packing):
+    path, samples = tmp_path / "a", speckle(3, np.uint16, (40, 40))
+    content = png(samples)
+    if packing != "png":
+        content = add_tiff_page(path, samples, compression=packing, rowsperstrip=8).read_bytes()
     for length in (8, 30, 200, len(content) - 500):
         path.write_bytes(content[:length])
         with pytest.raises(RestoreError, match="Cannot read"):

@@ -352,3 +352,22 @@ def test_scrambled_exif_does_not_cost_the_picture(tmp_path_factory, suffix, seed
     target = source.with_name(f"b{written}")
     assert cli(source, "-o", target) == 0
     assert stored(target).shape == (8, 8, 3)
+
+
+@pytest.mark.parametrize("sample_type", [np.uint8, np.uint16])
+def test_a_tiff_tag_that_points_nowhere_does_not_cost_the_picture(tmp_path, sample_type):
+    source = tmp_path / "a.tif"
+    add_tiff_page(source, speckle(3, sample_type), description="A market in spring")
+    with tifffile.TiffFile(source) as file:
+        start = file.pages[0].tags["ImageDescription"].offset + 8
+    content = source.read_bytes()
+    source.write_bytes(content[:start] + b"\xff\xff\xff\x7f" + content[start + 4 :])
+    assert cli(source, "-o", tmp_path / "b.png") == 0
+    assert np.array_equal(stored(tmp_path / "b.png"), speckle(3, sample_type))
+
+
+@pytest.mark.parametrize("text", [TAKEN, "2019-05-06T07:08:09", "Mon, 06 May 2019 07:08:09 +0200"])
+def test_a_pngs_date_reaches_other_formats(tmp_path, text):
+    (tmp_path / "a.png").write_bytes(png(speckle(), tEXt=b"Creation Time\0" + text.encode()))
+    assert cli(tmp_path / "a.png", "-o", tmp_path / "b.jpg") == 0
+    assert exif_of(tmp_path / "b.jpg").get_ifd(IFD.Exif)[Tag.DateTimeOriginal] == TAKEN

@@ -1,10 +1,14 @@
 """Dates, camera and credits. Only what stays true of a restored photo is read at all."""
 
 import io
+import re
 import struct
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
+from email.utils import parsedate_to_datetime
 from typing import IO, Any, NamedTuple
 
 from PIL.ExifTags import IFD
@@ -37,6 +41,14 @@ CAPTION_TAGS = {
 }
 CAPTIONS = (*CAPTION_TAGS, "Comment", "Creation Time", "Source", "Disclaimer")
 """PNG's keywords. IPTC records and JPEG comments are filed under them too."""
+IPTC_MARKER = 0x1C
+IPTC_CAPTIONS = {
+    (2, 5): "Title",
+    (2, 55): "Creation Time",
+    (2, 80): "Author",
+    (2, 116): "Copyright",
+    (2, 120): "Description",
+}
 
 
 class Entry(NamedTuple):
@@ -83,6 +95,8 @@ class Metadata:
         if comment := self.captions.get("Comment"):
             text = b"UNICODE\0" + comment.encode("utf-16-le")
             camera.setdefault(Tag.UserComment, Entry(UNDEFINED, text))
+        if taken := _exif_date(self.captions.get("Creation Time", "")):
+            camera.setdefault(Tag.DateTimeOriginal, Entry(ASCII, taken))
         if camera:
             camera[Tag.ExifImageWidth] = Entry(LONG, width)
             camera[Tag.ExifImageHeight] = Entry(LONG, height)
@@ -192,17 +206,14 @@ class MetadataReader:
             if text := texts.get(name):
                 self.metadata.captions[name] = _decoded(text).replace("\0", "")
 
-    def read_iptc(self, records: Mapping[tuple[int, int], Any]) -> None:
-        names = {
-            5: "Title",
-            55: "Creation Time",
-            80: "Author",
-            116: "Copyright",
-            120: "Description",
-        }
-        for number, name in names.items():
-            text = records.get((2, number))
-            self.read_captions({name: b"; ".join(text) if isinstance(text, list) else text})
+    def read_iptc(self, records: bytes) -> None:
+        """Pillow's parser takes only the files that it can open."""
+        texts, start = defaultdict(list), 0
+        while len(header := records[start : start + 5]) == 5 and header[0] == IPTC_MARKER:
+            end = start + 5 + int.from_bytes(header[3:])
+            texts[IPTC_CAPTIONS.get((header[1], header[2]))].append(records[start + 5 : end])
+            start = end
+        self.read_captions({name: b"; ".join(parts) for name, parts in texts.items()})
 
     def fields(self, orientation: int) -> dict[str, Any]:
         """Those of a `Photo` that was stored in this orientation."""
@@ -220,6 +231,15 @@ def _load(file: IO[bytes], start: Any, group: int | None = None) -> ImageFileDir
     file.seek(directory.next if start is None else start[0] if isinstance(start, tuple) else start)
     directory.load(file)
     return directory
+
+
+def _exif_date(text: str) -> bytes | None:
+    """From ISO 8601, as in IPTC; from RFC 1123, as PNG advises; or from EXIF's own form."""
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+        with suppress(ValueError, OverflowError):
+            moment = parse(re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text))
+            return f"{moment:%Y:%m:%d %H:%M:%S}".encode()
+    return None
 
 
 def _little_endian(comment: bytes) -> bytes:

@@ -4,6 +4,7 @@ import re
 from xml.dom import minidom
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+WRAPPER = '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>\n{}\n<?xpacket end="w"?>'
 ADOBE, IPTC = "http://ns.adobe.com/", "http://iptc.org/std/"
 DESCRIPTIVE = {
     "http://purl.org/dc/elements/1.1/": "(?!format|coverage).*",
@@ -51,4 +52,4 @@ def descriptive_xmp(packet: bytes, location: bool) -> bytes | None:
         subject.childNodes[:] = list(filter(listed, subject.childNodes))
         kept += len(subject.childNodes)
     assert document.documentElement is not None
-    return document.documentElement.toxml().encode() if kept else None
+    return WRAPPER.format(document.documentElement.toxml()).encode() if kept else None

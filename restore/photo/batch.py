@@ -73,7 +73,8 @@ def _run(errand: Errand, restorer: Restorer, request: Request, options: Namespac
     request = replace(request, kernel=kernel, mask=mask)
     settings = {"quality": options.quality, "keep_location": options.keep_location}
     settings |= {k: file_digest(v) if isinstance(v, Path) else v for k, v in vars(request).items()}
-    settings |= {"sampler": str(options.sampler), "prior": restorer.engine.prior.digest}
+    settings |= {"prior": restorer.engine.prior.digest}
+    settings |= {"sampler": repr(restorer.method.sampler(request.task))}
     stamp = Stamp.of(source, settings)
 
     targets = [errand.target, errand.spread_target][: min(request.samples, 2)]

@@ -85,6 +85,9 @@ def main() -> None:
     options = parser().parse_args()
     find_own_modules()
     with short_errors():
-        from restore.photo.batch import restore_files  # Late, so that help is quick.
+        # Late, so that help is quick.
+        from restore.engine.process import tune_process
+        from restore.photo.batch import restore_files
 
+        tune_process()
         sys.exit(1 if restore_files(options) else 0)

@@ -130,7 +130,12 @@ class Damage:
     def first_guess(self, pixels: Tensor) -> Tensor:
         """Holes are filled from the whole photo, since one may be larger than a tile."""
         unknown = self.unknown
-        return pixels if unknown is None else fill_smoothly(pixels[None], ~unknown[None, None])[0]
+        if unknown is None:
+            return pixels
+        guess = torch.empty_like(pixels)
+        for channel, plane in enumerate(pixels):  # One at a time, to need less memory.
+            guess[channel] = fill_smoothly(plane[None, None], ~unknown[None, None])[0, 0]
+        return guess
 
     def problem(
         self, guess: Tensor, windows: list[Window], device: torch.device

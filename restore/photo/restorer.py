@@ -1,6 +1,6 @@
 """The Python interface for degraded photos."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from restore.config.named import Method
 from restore.engine import Engine, EngineSettings
+from restore.engine.host import usual_defaults
 from restore.errors import RestoreError, require
 from restore.files.photo import Photo
 from restore.jobs.samples import restore_samples
@@ -38,6 +39,7 @@ class Restorer:
     your own samplers and priors.
     """
 
+    @usual_defaults()
     def __init__(
         self,
         sampler: str | Sampler = "subdaps_fast",
@@ -45,16 +47,17 @@ class Restorer:
         device: str = "auto",
         config_dir: str | Path | None = None,
     ) -> None:
-        self._method = Method(sampler, config_dir)
-        kind = self._method.kind
+        self.method = Method(sampler, config_dir)
+        kind = self.method.kind
         require(
             not kind.trained_for_one_operator,
             f"{kind.__name__} knows only the one operator that it was trained for, so it cannot "
             "restore your photos. Choose another sampler, such as latent_daps.",
         )
         settings = EngineSettings(device)
-        self.engine = Engine(self._method.load_prior(prior), settings)
+        self.engine = Engine(self.method.load_prior(prior), settings)
 
+    @usual_defaults()
     def __call__(
         self,
         image: AnyPicture,
@@ -80,6 +83,7 @@ class Restorer:
         restored, _ = self.restore(prepare(as_photo(image), request), samples, seed)
         return cast(AnyPicture, like(image, restored))
 
+    @usual_defaults()
     def restore(
         self,
         prepared: Prepared,
@@ -101,18 +105,15 @@ class Restorer:
         self, prepared: Prepared, samples: int, seed: int, progress: Callable[[float], object]
     ) -> tuple[Tensor, Tensor | None]:
         photo, damage, sigma = prepared.photo, prepared.damage, prepared.sigma
-        sampler = self._method.sampler(damage.task)
+        sampler = self.method.sampler(damage.task)
         guess = damage.first_guess(photo.pixels)
         mosaics = [Mosaic(size_of(guess), damage) for _ in range(min(samples, 2))]
-        windows, batch = mosaics[0].windows, self.engine.batch_size(sampler, mosaics[0].tile_size)
+        windows = mosaics[0].windows
 
-        for start in range(0, len(windows), batch):
-            chosen = windows[start : start + batch]
-            operator, y = damage.problem(guess, chosen, self.engine.device)
-            share = len(chosen) / len(windows)
+        def work(numbers: Sequence[int], batches_left: int) -> list[Tensor]:
+            operator, y = damage.problem(guess, [windows[n] for n in numbers], self.engine.device)
             seeds = [
-                [derive_seed(int(seed), sample, start + index) for index in range(len(chosen))]
-                for sample in range(samples)
+                [derive_seed(int(seed), sample, n) for n in numbers] for sample in range(samples)
             ]
             result, spread = restore_samples(
                 self.engine,
@@ -121,17 +122,20 @@ class Restorer:
                 y,
                 sigma,
                 seeds,
-                lambda done, share=share: progress(done * share),  # type: ignore[misc]
-                batches_left=(len(windows) - start) // batch,
+                lambda done: progress(done * len(numbers) / len(windows)),
+                batches_left,
             )
             if failure := next(filter(None, result.failures), None):
                 raise RestoreError(
                     f"The sampler {failure}. Try a higher --noise, or another sampler."
                 )
-            layers = [result.images] if spread is None else [result.images, spread]
+            return [result.images] if spread is None else [result.images, spread]
+
+        batches = self.engine.in_batches(range(len(windows)), sampler, mosaics[0].tile_size, work)
+        for numbers, layers in batches:
             for mosaic, tiles in zip(mosaics, layers, strict=True):
-                for window, tile in zip(chosen, damage.in_frame(tiles), strict=True):
-                    mosaic.add(window, tile)
+                for number, tile in zip(numbers, damage.in_frame(tiles), strict=True):
+                    mosaic.add(windows[number], tile)
         return mosaics[0].image.clamp_(-1, 1), mosaics[1].image if samples > 1 else None
 
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageCms, IptcImagePlugin
+from PIL import Image, ImageCms
 from PIL.ExifTags import Base as Tag
 from PIL.JpegImagePlugin import JpegImageFile
 
@@ -13,7 +13,7 @@ from restore.files.colour_tags import ColourTags, adobe_rgb, are_primaries
 from restore.files.metadata import MetadataReader
 from restore.files.photo import JpegCoding, Photo, Samples, as_16_bits, check_size, white_of
 
-WHITE_IS_ZERO = 0
+WHITE_IS_ZERO, IPTC_RESOURCE = 0, 0x0404
 JPEG_SIGNATURE = b"\xff\xd8\xff"
 EXIF_SEGMENT, HIDDEN_EXIF = re.compile(rb"(\xff\xe1..)Exif\0\0", re.DOTALL), b"Hidden"
 
@@ -98,8 +98,7 @@ def _describe(image: Image.Image, reader: MetadataReader, orientation: int) -> d
     reader.read_xmp(info.get("xmp"))
     reader.read_captions({"Comment": info.get("comment")} | info)
     if isinstance(image, JpegImageFile):
-        with reader.attempt("IPTC data"):
-            reader.read_iptc(IptcImagePlugin.getiptcinfo(image) or {})
+        reader.read_iptc(info.get("photoshop", {}).get(IPTC_RESOURCE, b""))
         jpeg = JpegCoding(
             tuple(tuple(image.quantization.get(layer[3], ())) for layer in image.layer),
             tuple((layer[1], layer[2]) for layer in image.layer),

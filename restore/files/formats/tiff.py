@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import tifffile
-from PIL import Image, IptcImagePlugin
+from PIL import Image
 from PIL.ExifTags import Base as Tag
 from PIL.TiffTags import BYTE, LONG
-from tifffile import EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from restore.errors import RestoreError, require
 from restore.files.colour_tags import ColourTags, in_srgb
@@ -55,13 +55,13 @@ def read_tiff(path: Path, number: int, needs_white: bool) -> Photo:
         _read_tags(path, page, reader)
         profile = page.tags.valueof(Tag.InterColorProfile)
         profile = profile if isinstance(profile, bytes) else None
-        if np.max(page.bitspersample) <= 8:
+        if _needs_pillow(page):
             with Image.open(path) as image:
                 image.seek(number)
                 # Pillow has turned these upright.
                 layout: dict[str, Any] = {"samples": decode(image, reader)}
         else:
-            layout = _decode_deep(page, profile, reader, needs_white)
+            layout = _decode(page, profile, reader, needs_white)
             layout["orientation"] = reader.orientation
         converted = page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
         alpha = np.atleast_3d(layout["samples"]).shape[2] % 2 == 0
@@ -74,10 +74,9 @@ def read_tiff(path: Path, number: int, needs_white: bool) -> Photo:
 def _read_tags(path: Path, page: Any, reader: MetadataReader) -> None:
     with path.open("rb") as file:
         reader.read_directories(file, page.offset)
-    if Tag.IPTCNAA in page.tags:
-        with reader.attempt("IPTC data"), Image.open(path) as image:
-            image.seek(page.index)
-            reader.read_iptc(IptcImagePlugin.getiptcinfo(image) or {})
+        if records := page.tags.get(Tag.IPTCNAA):
+            file.seek(records.valueoffset)
+            reader.read_iptc(file.read(records.valuebytecount))
     reader.read_xmp(page.tags.valueof(Tag.XMLPacket))
     if page.is_shaped or page.is_imagej or page.is_ome:  # It then describes the old layout.
         reader.metadata.main.pop(Tag.ImageDescription, None)
@@ -85,21 +84,32 @@ def _read_tags(path: Path, page: Any, reader: MetadataReader) -> None:
         reader.left_out.append("its layers")
 
 
-def _decode_deep(
+def _needs_pillow(page: Any) -> bool:
+    """tifffile leaves palettes, faxes, inks and the like uninterpreted, but minds no broken tag."""
+    if page.bitspersample != 8:
+        return bool(np.max(page.bitspersample) <= 8)
+    return not (
+        page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
+        and page.samplesperpixel == CHANNELS[page.photometric] + len(page.extrasamples)
+        and EXTRASAMPLE.ASSOCALPHA not in page.extrasamples
+        and page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+        and page.dtype == np.uint8
+    )
+
+
+def _decode(
     page: Any, profile: bytes | None, reader: MetadataReader, needs_white: bool
 ) -> dict[str, Any]:
     """The arguments of `Photo.of` that describe the pixels."""
     if page.photometric not in CHANNELS or page.imagedepth > 1 or page.samplesperpixel > 8:
         raise RestoreError("Past 8 bits, a TIFF must be a grey, RGB or CMYK picture.")
-    ends = np.add(page.dataoffsets, page.databytecounts)
-    require(ends.max() <= page.parent.filehandle.size, "It is truncated.")
     samples = page.asarray(squeeze=False)[:, 0]  # Planes, rows, columns, interleaved channels.
     samples = np.moveaxis(samples[..., 0], 0, 2) if len(samples) > 1 else samples[0]
     channels, extra = CHANNELS[page.photometric], page.extrasamples[:1]
     alpha = extra in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
     samples = samples[..., : channels + alpha]
     require(samples.dtype.kind in "uif", "Its values are not real numbers.")
-    if samples.dtype.kind != "f" and samples.dtype != np.uint16:
+    if samples.dtype.kind != "f" and samples.dtype not in (np.uint8, np.uint16):
         samples = as_16_bits(samples) if needs_white else samples.astype(np.float32)
     white = min(white_of(samples.dtype), 2**page.bitspersample - 1)
     if page.photometric == PHOTOMETRIC.MINISWHITE:
