@@ -9,7 +9,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-output_dir: outputs/silo-${task.name}-${prior.name} # Where sampler=silo looks by default.
+output_dir: null # Where sampler=silo looks by default.
 form: {default: cnn, compact: linear}
 max_noise: 0.1
 batch_size: {default: 16, compact: 4}

@@ -14,10 +14,12 @@ def compare_priors(options: argparse.Namespace) -> None:
 
     from restore.config.named import load_named
     from restore.engine import Engine
+    from restore.engine.process import tune_process
     from restore.files.images import read_image
     from restore.jobs.datasets import Dataset
     from restore.maths.scaling import block_mean
 
+    tune_process()
     require(min(*options.rho, *options.scale) > 0, "--rho and --scale must be positive.")
     paths = [path for folder in options.folders for path in Dataset("folder", folder).files("test")]
     print(f"PSNR over {len(paths)} images\n")
@@ -32,7 +34,8 @@ def compare_priors(options: argparse.Namespace) -> None:
                 noise = torch.randn(clean.shape, generator=torch.Generator().manual_seed(seed))
                 for rho, values in scores.items():
                     noisy = (clean + rho * noise).to(engine.device)
-                    estimate = engine.denoiser(noisy, rho, scale).image.clamp(-1, 1).cpu()
+                    with engine.working():
+                        estimate = engine.denoiser(noisy, rho, scale).image.clamp(-1, 1).cpu()
                     values.append(float(10 * torch.log10(4 / (estimate - clean).square().mean())))
             print(
                 f"| {name} | 1/{scale} | "

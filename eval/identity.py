@@ -1,63 +1,59 @@
-"""Which settings decide a run's results, and the folder name that follows from them."""
+"""Which settings and code decide a run's results, and the names that follow from them."""
 
-import inspect
-import json
-import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from restore.config.objects import target_of
-from restore.files.digests import file_digest, json_digest
+from restore.config.objects import targets
+from restore.config.options import compose, options
+from restore.jobs.code import library_digest
+from restore.jobs.folder import flatten
+from restore.jobs.identity import by_content, folder_name, module_of
 from restore.priors import Prior
+from restore.samplers import Sampler
 
 MEASUREMENT_KEYS = ("seed", "size", "task", "operator", "noise")
 """Runs that agree on these, and on their images, saw the same measurements."""
+METHOD_KEYS = ("sampler", "prior", "engine", "samples", "swept", "revision", "code")
+DECIDING_ENGINE_KEYS = ("name", "precision")
+SCORING_MODULES = ("eval.measurement", "eval.metrics.fidelity")
 
 
-def deciding_settings(config: dict[str, Any], prior: Prior) -> dict[str, Any]:
-    """All that changes a result by more than rounding, but for the images. Files count by content."""
-    settings = {
-        **{key: config[key] for key in ("seed", "samples", "operator", "noise", "sampler")},
-        "dataset": config["dataset"]["name"],
-        "size": config["dataset"]["size"],
-        "task": config["task"]["name"],
-        "engine": {key: config["engine"][key] for key in ("name", "precision")},
-        "prior": {
-            **{key: value for key, value in config["prior"].items() if key != "source"},
-            "weights": prior.digest,
-            "scales": list(prior.scales),
-        },
-    }
-    return json.loads(json.dumps(_by_content(settings)))
+def deciding_settings(
+    config: dict[str, Any], sampler: Sampler, prior: Prior, swept: Sequence[str] = ()
+) -> dict[str, Any]:
+    """All that changes a result by more than rounding, but for the images.
 
-
-def _by_content(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_by_content(entry) for entry in value]
-    if not isinstance(value, dict):
-        return value
-    found = {key: _by_content(entry) for key, entry in value.items() if key != "_partial_"}
-    for key in ("weights", "embeddings"):
-        if isinstance(found.get(key), str) and (path := Path(found[key]).expanduser()).is_file():
-            found[key] = file_digest(path)
-    target = found.get("_target_", "restore.")
-    if not target.startswith("restore."):
-        # A user who edits their own sampler or operator must not be shown the old results.
-        source = getattr(inspect.getmodule(target_of(found)), "__file__", None)
-        found["code"] = source and file_digest(Path(source))[:16]
-    return found
-
-
-def folder_name(settings: dict[str, Any], root: str | None) -> str:
-    words = (
-        settings["sampler"]["name"],
-        settings["task"],
-        settings["dataset"],
-        settings["prior"]["name"],
+    `swept` names further options that a sweep varies, each value of which gets a run of its own.
+    """
+    own_prior = {k: v for k, v in config["prior"].items() if k not in ("source", "weights")}
+    settings = by_content(
+        {
+            **{key: config[key] for key in ("seed", "samples", "operator", "noise", "sampler")},
+            "dataset": config["dataset"]["name"],
+            "size": config["dataset"]["size"],
+            "task": config["task"]["name"],
+            "engine": {key: config["engine"][key] for key in DECIDING_ENGINE_KEYS},
+            "prior": {**own_prior, "weights": prior.digest, "scales": list(prior.scales)},
+            "revision": sampler.revision,
+            "code": library_digest([*SCORING_MODULES, *map(module_of, targets(config))]),
+        }
     )
-    place = root and str(Path(str(root)).expanduser().resolve())
-    return (
-        re.sub(r"[^\w.-]+", "_", "-".join(map(str, words)))
-        + "-"
-        + json_digest([settings, place])[:8]
-    )
+    values, decided = flatten(config), flatten(settings)
+    apart = {key: values[key] for key in swept if key in values and key not in decided}
+    return settings | ({"swept": apart} if apart else {})
+
+
+def problem_name(task: str, operator: str) -> str:
+    """The task's name, unless another operator has taken the place of its own."""
+    if task == operator:
+        return task
+    if task not in options("task"):
+        return f"{task} ({operator})"
+    return task if compose("task", task)["operator"]["name"] == operator else operator
+
+
+def run_name(settings: dict[str, Any], root: str | None) -> str:
+    problem = problem_name(settings["task"], settings["operator"]["name"])
+    words = [settings["sampler"]["name"], problem, settings["dataset"], settings["prior"]["name"]]
+    return folder_name(words, [settings, root and str(Path(str(root)).expanduser().resolve())])

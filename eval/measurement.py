@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from restore.engine.host import float32_arithmetic
 from restore.files.images import read_image
 from restore.maths.scaling import Size, size_of
 from restore.maths.seeds import derive_seed
@@ -42,6 +43,7 @@ class Task:
     def operator(self, items: Sequence[Item], device: torch.device) -> Operator:
         return self.degradation(Draw(items[0].size, self._streams("operator", items), device))
 
+    @float32_arithmetic()
     def measure(self, items: Sequence[Item], truth: Tensor) -> tuple[Operator, Tensor]:
         operator = self.operator(items, truth.device)
         pairs = zip(operator(truth), self._streams("noise", items), strict=True)

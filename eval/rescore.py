@@ -10,20 +10,19 @@ from restore.config.cli import short_errors
 def rescore(places: list[Path], metrics: list[str], device: str = "auto") -> None:
     # Late, so that help is quick.
     from eval.results import finished_runs
-    from eval.scoring import check_metrics, score
+    from eval.scoring import check_metrics, score_again
     from restore.engine.devices import pick_device
+    from restore.engine.process import tune_process
 
+    tune_process()
     for folder in finished_runs(places):
-        summary = folder.summary() or {}
-        names = summary["names"]
-        check_metrics(
-            metrics, len(names), min(min(folder.pixels("truth", n).shape[:2]) for n in names)
-        )
-        for key, found in score(folder, names, metrics, pick_device(device)).items():
-            summary[key] = (
-                summary[key] | found if isinstance(found, dict) else found or summary[key]
-            )
-        folder.write_summary(summary)
+        with folder.locked():
+            summary = folder.summary()
+            names = summary["names"]
+            smallest = min(min(folder.pixels("truth", name).shape[:2]) for name in names)
+            check_metrics(metrics, len(names), smallest)
+            summary |= score_again(folder, names, metrics, pick_device(device), changed=False)
+            folder.write_summary(summary)
         print(f"{folder.path.name}: {describe_scores(summary['metrics'])}")
 
 

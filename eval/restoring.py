@@ -1,8 +1,10 @@
 """Restoring a job's unfinished images, batch by batch, and saving each as soon as it is done."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,29 +15,32 @@ from torch import Tensor
 from eval.job import Job
 from eval.measurement import Item
 from eval.metrics.fidelity import psnr, ssim
-from eval.results import Record
-from restore.engine.devices import device_name
+from eval.pictures import filmstrip
+from eval.results import Record, settings_digest
+from restore.engine.devices import clock, device_name
 from restore.files.images import read_image, to_pil, write_png
-from restore.jobs.pictures import filmstrip
 from restore.jobs.progress import progress_bar
 from restore.jobs.samples import restore_samples
 from restore.maths.colour import with_channels
+from restore.operators import Operator
 
 WRITERS = 8
 
+_rehearsed: set[type[Operator]] = set()
+
 Pictures = dict[str, Tensor | Image.Image]
 """Images to save, by the subfolder that they go in."""
+Results = list[tuple[str | None, Record, Pictures]]
+"""For each image of a batch: why it failed, if it did, and what to save."""
 
 
 def restore_items(job: Job, items: list[Item], show_progress: bool) -> list[str]:
     """Returns a message for each image that failed. The others are saved all the same."""
-    batches = _batches(job, items)
     job.engine.reset_peak_memory()
     failures: list[str] = []
     writes: list[Future[None]] = []
     with ThreadPoolExecutor(WRITERS) as pool, progress_bar(len(items), show_progress) as advance:
-        for index, batch in enumerate(batches):
-            results = _restore_batch(job, batch, advance, len(batches) - index)
+        for batch, results in _in_batches(job, items, advance):
             _wait(writes)
             for item, (failure, record, pictures) in zip(batch, results, strict=True):
                 if failure:
@@ -53,24 +58,25 @@ def _wait(writes: list[Future[None]]) -> None:
         writes.pop().result()
 
 
-def _batches(job: Job, items: list[Item]) -> list[list[Item]]:
+def _in_batches(
+    job: Job, items: list[Item], advance: Callable[[float], object]
+) -> Iterator[tuple[Sequence[Item], Results]]:
     by_size = defaultdict(list)
     for item in items:
         by_size[item.size].append(item)
-    batches = []
     for size, alike in by_size.items():
-        count = job.engine.batch_size(job.sampler, size)
-        batches += [alike[start : start + count] for start in range(0, len(alike), count)]
-    return batches
+        work = partial(_restore_batch, job, advance)
+        yield from job.engine.in_batches(alike, job.sampler, size, work)
 
 
 def _restore_batch(
-    job: Job, batch: list[Item], advance: Callable[[float], object], batches_left: int
-) -> list[tuple[str | None, Record, Pictures]]:
+    job: Job, advance: Callable[[float], object], batch: Sequence[Item], batches_left: int
+) -> Results:
     engine, samples = job.engine, job.config["samples"]
     truth = torch.stack([read_image(item.path, job.config["dataset"]["size"]) for item in batch])
     operator, y = job.task.measure(batch, truth.to(engine.device))
 
+    rehearsal = _rehearse(operator, y)
     draws: list[Tensor] = []
     result, spread = restore_samples(
         engine,
@@ -86,12 +92,13 @@ def _restore_batch(
     )
     cost: dict[str, Any] = {
         "seconds": result.seconds / len(batch),
-        "warmup_seconds": result.warmup_seconds / len(batch),
+        "warmup_seconds": (result.warmup_seconds + rehearsal) / len(batch),
         "network_calls": result.network_calls,
         "backward_passes": result.backward_passes,
         "peak_memory_mb_by_scale": engine.peak_memory(),
         "device": device_name(engine.device),
         "precision": str(engine.dtype).removeprefix("torch."),
+        "dropped_speedups": engine.dropped,
     }
     stacks = {
         "truth": truth,
@@ -107,18 +114,36 @@ def _restore_batch(
     for index, item in enumerate(batch):
         failure = result.failures[index]
         pictures: Pictures = {kind: stack[index] for kind, stack in stacks.items()}
-        if result.frames and not failure:
+        if job.config["trajectory"] and not failure:
             frames = [(step, level, frame[index]) for step, level, frame in result.frames]
             pictures["trajectory"] = filmstrip(frames, draws[0][index])
         record = {"name": item.name, "image": item.digest, **result.notes[index], **cost}
+        record["settings"] = settings_digest(job.settings)
         results.append((failure, record, pictures))
     return results
+
+
+def _rehearse(operator: Operator, y: Tensor) -> float:
+    """Use the operator's derivatives once, untimed: PyTorch takes seconds to import their code.
+
+    Returns the seconds that it took.
+    """
+    if type(operator) in _rehearsed:
+        return 0
+    _rehearsed.add(type(operator))
+    started = clock(y.device)
+    with torch.no_grad(), suppress(Exception):  # Only some samplers need it to have derivatives.
+        guess = operator.lift(y)
+        _, push, pull = operator.linearize(guess)
+        pull(push(guess))
+    return clock(y.device) - started
 
 
 def _save(job: Job, record: Record, pictures: Pictures) -> None:
     images = {kind: to_pil(p) if isinstance(p, Tensor) else p for kind, p in pictures.items()}
     truth, restored = np.array(images["truth"]), np.array(images["restored"])
     lifted = np.array(images.pop("lifted"))
+    job.folder.forget_record(record["name"])
     for kind, image in images.items():
         write_png(job.folder.image(kind, record["name"]), image)
     metrics = {"psnr": psnr(truth, restored)}

@@ -2,79 +2,83 @@
 
 import logging
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from eval.job import Job, prepare
 from eval.metrics import describe_scores
+from eval.pictures import grid
 from eval.restoring import restore_items
-from eval.scoring import score, totals
-from restore.config.cli import describe
+from eval.scoring import score_again, totals
+from eval.statuses import Sweep
 from restore.config.options import Folders
-from restore.errors import RestoreError, UnsupportedError, require
+from restore.engine.process import tune_process
+from restore.errors import UnsupportedError, require
 from restore.files.images import write_png
-from restore.jobs.pictures import grid
 from restore.jobs.processes import Processes, join_processes
-from restore.jobs.tracking import tracked
+from restore.jobs.tracking import check_tracking, tracked
 
 log = logging.getLogger(__name__)
 
 
 def evaluate(
-    config: dict[str, Any], sweep_folder: Path | None = None, folders: Folders = ()
+    config: dict[str, Any], sweep: Sweep | None = None, folders: Folders = ()
 ) -> dict[str, Any] | None:
     """Finish what the job's folder lacks. The first process returns the summary; others, None."""
+    tune_process()
     processes = join_processes()
     wandb = config["wandb"] | ({"mode": "disabled"} if processes.rank else {})
-    wandb["group"] = wandb["group"] or (sweep_folder and sweep_folder.name)
-    try:
-        with _together(processes):
-            job = prepare(config, sweep_folder, processes, folders)
-    except Exception as error:
-        if sweep_folder is None or isinstance(error, UnsupportedError):
-            raise
-        with tracked(wandb, sweep_folder, config=config):  # A sweep's group shows its failures too.
-            raise
+    wandb["group"] = wandb["group"] or (sweep and sweep.folder.name)
+    with ExitStack() as held:
+        try:
+            with processes.together():
+                job = prepare(config, sweep, processes, folders)
+                if processes.rank == 0:  # In a sweep, only the same job can be using its folder.
+                    held.enter_context(job.claimed(wait=sweep is not None))
+        except Exception as error:
+            if sweep is None or isinstance(error, UnsupportedError):
+                raise
+            check_tracking(wandb)
+            with tracked(wandb, sweep.folder, config=config):  # Its group shows failures too.
+                raise
 
-    home = sweep_folder or job.folder.path
-    with tracked(wandb, home, config=job.config, name=job.folder.path.name, tags=job.labels) as run:
-        share = job.items[processes.rank :: processes.count]
-        missing = [item for item in share if not job.folder.is_finished(item.name)]
-        log.info("%s: %d of %d images to restore", job.title, len(missing), len(share))
-        with _together(processes):
-            failures = restore_items(job, missing, show_progress=processes.rank == 0)
-            require(
-                not failures,
-                f"Sampling failed: {'; '.join(failures[:5])}. Lower the sampler's step size or "
-                "guidance. Any other images were saved.",
-            )
-        if processes.rank:
-            return None
-        summary = _summarize(job)
-        if run:
-            _log_results(run, job, summary)
+        home, name = (sweep.folder if sweep else job.folder.path), job.folder.path.name
+        with tracked(wandb, home, config=job.config, name=name, tags=_tags(job)) as run:
+            redone = _restore_share(job, processes)
+            if processes.rank:
+                return None
+            summary = _summarize(job, redone)
+            if run:
+                _log_results(run, job, summary)
     _print_results(job, summary)
     return summary
 
 
-@contextmanager
-def _together(processes: Processes) -> Iterator[None]:
-    """All processes leave the block at once, and all fail if one does."""
-    try:
-        yield
-    except Exception as error:
-        processes.share(describe(error))
-        raise
-    if messages := processes.share(None):
-        raise RestoreError(messages[0])
+def _tags(job: Job) -> list[str]:
+    return [label[:64] for label in job.labels]  # W&B refuses longer ones.
 
 
-def _summarize(job: Job) -> dict[str, Any]:
+def _restore_share(job: Job, processes: Processes) -> bool:
+    """Returns whether any process had an image to restore."""
+    share = job.items[processes.rank :: processes.count]
+    with processes.together():
+        missing = [item for item in share if not job.is_finished(item)]
+        log.info("%s: %d of %d images to restore", job.title, len(missing), len(share))
+        failures = restore_items(job, missing, show_progress=processes.rank == 0)
+        require(
+            not failures,
+            f"Sampling failed: {'; '.join(failures[:5])}. Lower the sampler's step size or "
+            "guidance. Any other images were saved.",
+        )
+    return bool(processes.share("redone" if missing else None))
+
+
+def _summarize(job: Job, redone: bool) -> dict[str, Any]:
     names = [item.name for item in job.items]
-    quality = score(job.folder, names, job.config["metrics"]["names"], job.engine.device)
+    quality = score_again(
+        job.folder, names, job.config["metrics"]["names"], job.engine.device, redone
+    )
     records = job.folder.records(names)
     write_png(job.folder.path / "grid.png", grid(job.folder, records, job.title))
     packages = {name: version(name) for name in ("subspace-restore", "torch", "numpy", "pillow")}
@@ -113,3 +117,5 @@ def _print_results(job: Job, summary: dict[str, Any]) -> None:
         f"an image on {summary['device']}\n"
         f"  {job.folder.path / 'grid.png'}"
     )
+    for name, reason in summary["dropped_speedups"].items():
+        print(f"  ran without {name}, since {reason}")

@@ -10,10 +10,11 @@ from tqdm import tqdm
 
 from eval.metrics import LABELS, fid
 from eval.metrics.fidelity import Pixels, psnr, ssim
-from eval.metrics.perceptual import load_lpips, lpips_distance
+from eval.metrics.perceptual import lpips_distance
 from eval.metrics.statistics import interval
-from eval.results import Record, ResultFolder
+from eval.results import SUMMARY_FILE, Record, ResultFolder
 from restore.errors import require
+from restore.jobs.perceptual import load_lpips
 
 SMALLEST_SIDE = {"ssim": 7, "lpips_vgg": 16, "lpips_alex": 32}
 
@@ -74,6 +75,24 @@ def score(
     return entries
 
 
+def score_again(
+    folder: ResultFolder,
+    names: list[str],
+    metrics: Sequence[str],
+    device: torch.device,
+    changed: bool,
+) -> dict[str, Any]:
+    """As `score`, with every metric that the folder had before. `changed` is about its images."""
+    earlier = folder.intact(SUMMARY_FILE) or {"metrics": {}}
+    had = {*earlier["metrics"], *(m for record in folder.records(names) for m in record["metrics"])}
+    wanted = [*metrics, *(m for m in LABELS if m in had and (m != "fid" or len(names) > 1))]
+    if changed or "fid" not in had or earlier["names"] != names:
+        return score(folder, names, wanted, device)
+    entries = score(folder, names, [metric for metric in wanted if metric != "fid"], device)
+    entries["metrics"]["fid"], entries["fid_samples"] = earlier["metrics"]["fid"], len(names)
+    return entries
+
+
 def totals(records: list[Record]) -> dict[str, Any]:
     """The summary's entries on the input and on cost."""
     peaks = [record["peak_memory_mb_by_scale"] for record in records]
@@ -88,4 +107,9 @@ def totals(records: list[Record]) -> dict[str, Any]:
         "peak_memory_mb_by_scale": by_scale,
         "device": ", ".join(sorted({record["device"] for record in records})),
         "precision": ", ".join(sorted({record["precision"] for record in records})),
+        "dropped_speedups": {
+            name: reason
+            for record in records
+            for name, reason in record["dropped_speedups"].items()
+        },
     }

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import torch
 from hydra import compose, initialize_config_dir
-from hydra.core.hydra_config import HydraConfig
 from PIL import Image
 from skimage import data
 
-import eval.sweep  # noqa: F401  Registers a resolver that the configs use.
+import restore.config.cli  # noqa: F401  Registers a resolver that the configs use.
 from restore.config.objects import create, plain
-from restore.config.options import CONF, read_option
+from restore.config.options import read_option
 from restore.config.presets import choose
+from restore.files.packaged import CONF
 from restore.operators import Draw
 from restore.priors import Prediction, Prior
 from restore.run import Run
@@ -87,9 +87,7 @@ def write_photos(folder, count, size=32):
 
 def config(name, *overrides):
     with initialize_config_dir(str(CONF), version_base="1.3"):
-        composed = compose(name, ["wandb.mode=disabled", *overrides], return_hydra_config=True)
-    HydraConfig.instance().set_config(composed)
-    return plain(composed.__class__({k: composed._get_node(k) for k in composed if k != "hydra"}))
+        return plain(compose(name, ["wandb.mode=disabled", *overrides]))
 
 
 def start(*arguments, cwd=None, **environment):

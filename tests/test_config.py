@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 
 from restore import RestoreError, Restorer
 from restore.config.named import Method
-from restore.config.options import CONF, compose, options
+from restore.config.options import compose, options
 from restore.config.presets import Situation
+from restore.files.packaged import CONF
 from restore.priors.latent import load_compact_latent
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "own"

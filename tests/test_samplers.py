@@ -7,6 +7,7 @@ import torch
 from helpers import SpectralDenoiser, face, make_draw, make_run, preset, randn, rms
 
 from restore import operators as ops
+from restore.config.objects import target_of
 from restore.config.options import options, read_option
 from restore.engine import REFERENCE, Engine, EngineSettings
 from restore.errors import RestoreError, UnsupportedError
@@ -14,11 +15,8 @@ from restore.priors import load_compact
 from restore.samplers import DAPS, SubDAPSPlusPlus
 from restore.schedule import staged
 
-PIXEL_SAMPLERS = [
-    name
-    for name in options("sampler")
-    if "/" not in name and ".latent." not in read_option("sampler", name)["_target_"]
-]
+KINDS = {name: target_of(read_option("sampler", name)) for name in options("sampler")}
+PIXEL_SAMPLERS = [n for n, kind in KINDS.items() if not ("/" in n or kind.latent or kind.unrolled)]
 TASKS = [task for task in options("task") if task not in ("nonlinear_blur", "fixed/motion_blur")]
 
 

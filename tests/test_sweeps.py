@@ -18,10 +18,12 @@ from eval.report.text_formats import latex, markdown
 from eval.rescore import rescore
 from eval.results import finished_runs
 from eval.run import evaluate
-from eval.sweep import run_in_sweep, unfinished_jobs
+from eval.statuses import Sweep, unfinished_jobs
+from eval.sweep import run_in_sweep
 from restore.config.objects import create
-from restore.config.options import CONF, options
+from restore.config.options import options
 from restore.config.presets import choose
+from restore.files.packaged import CONF
 from restore.jobs.tracking import tracked
 
 HOSTILE = "=1+<b>&_x_%"
@@ -46,7 +48,7 @@ def runs(tmp_path_factory):
     ):
         evaluate(
             config("eval", *small(photos, folder), "task=inpainting", "sampler.steps=12", own),
-            folder,
+            Sweep(folder),
         )
     return folder
 
@@ -91,7 +93,7 @@ def test_a_job_that_is_stopped_for_requeueing_has_not_failed(tmp_path, monkeypat
             raise SystemExit(-1)
 
     with pytest.raises(SystemExit):
-        run_in_sweep(tmp_path, 0, [], work)
+        run_in_sweep(Sweep(tmp_path), 0, [], work)
     assert unfinished_jobs(tmp_path) == []
 
 

@@ -24,12 +24,13 @@ from scipy.stats import norm
 from test_networks import save_seeded_checkpoint
 
 from eval.run import evaluate
+from restore.config.presets import Situation
 from restore.errors import RestoreError
+from restore.learning.loss import DenoisingLoss, variational_bits
 from restore.priors import Prediction, Prior, load_checkpoint, load_compact
 from restore.priors.checkpoint import read_header
 from restore.schedule import rho_at
 from train.data import Example, Examples, Framing
-from train.loss import DenoisingLoss, variational_bits
 from train.module import PriorTraining
 from train.run import train
 
@@ -232,10 +233,10 @@ def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(eight, tmp_
 
 
 def test_the_papers_presets():
-    from restore.config.presets import choose
-
     for dataset, expected in {"ffhq": (4, 1e-4, 10**6), "imagenet": (16, 1e-5, 200_000)}.items():
-        c = choose(config("train", f"dataset={dataset}"), "adm", dataset)
+        c = Situation(family="adm", dataset=dataset, command="train").resolve(
+            config("train", f"dataset={dataset}")
+        )
         assert (c["batch_size"], c["optimizer"]["lr"], c["trainer"]["max_steps"]) == expected
         assert (c["prior"]["name"], c["prior"]["scales"], c["dataset"]["limit"]) == (
             dataset,

@@ -4,7 +4,9 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from restore.config.cli import plain, run_hydra, short_errors
+from restore.config.cli import config_folders, run_hydra, short_errors
+from restore.config.objects import plain
+from restore.config.sweeps import swept_options
 
 
 def job(config: DictConfig) -> None:
@@ -12,7 +14,9 @@ def job(config: DictConfig) -> None:
         settings = plain(config)
         from train.run import train  # Late, so that help and config errors are quick.
 
-        train(settings, in_sweep=HydraConfig.get().mode == RunMode.MULTIRUN)
+        hydra = HydraConfig.get()
+        swept = swept_options(hydra) if hydra.mode == RunMode.MULTIRUN else None
+        train(settings, swept, config_folders())
 
 
 def main() -> None:

@@ -5,12 +5,10 @@ So a resumed run continues exactly, and the number of devices does not change wh
 
 import itertools
 import math
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,24 +19,17 @@ from torch.utils.data import DataLoader, Dataset
 
 from restore.errors import RestoreError, require
 from restore.files.images import read_image
+from restore.files.photo import on_byte_levels
+from restore.jobs.processes import cpus_for_each
+from restore.learning.example import Example
 from restore.maths.scaling import block_mean, mirror, size_of
 from restore.maths.seeds import derive_seed
 
 GOLDEN = (math.sqrt(5) - 1) / 2
 MAX_VALIDATION_IMAGES = 16
+MAX_WORKERS = 8
 CACHE_BYTES = 1 << 30
-
-
-class Example(NamedTuple):
-    """One image at each scale, noise of the same shapes, and a quantile that picks the level."""
-
-    images: dict[int, Tensor]
-    noises: dict[int, Tensor]
-    quantile: Tensor
-    problem: str = ""
-    """Why the file could not be read. A loader's worker would bury an exception in a traceback."""
-    number: str = "0"
-    """Its place in the run, as text, which stays on the host when a batch moves to a device."""
+"""For decoded images, over all the loaders of a machine."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +55,7 @@ class Examples(Dataset[Example]):
     ) -> None:
         self.paths, self.framing, self.scales, self.seed = paths, framing, scales, seed
         self._cache: dict[int, Tensor] = {}
-        self._cached_bytes = 0
+        self.cache_room = CACHE_BYTES
 
     def __getitem__(self, number: int) -> Example:
         epoch, position = divmod(number, len(self.paths))
@@ -87,10 +78,12 @@ class Examples(Dataset[Example]):
 
     def _read(self, index: int) -> Tensor:
         if (image := self._cache.get(index)) is None:
-            image = read_image(self.paths[index], self.framing.size).half()
-            if self._cached_bytes < CACHE_BYTES:
+            image = read_image(self.paths[index], self.framing.size)
+            if on_byte_levels(image):  # Half precision holds 8 bits, but not 16.
+                image = image.half()
+            if image.nbytes <= self.cache_room:
                 self._cache[index] = image
-                self._cached_bytes += image.nbytes
+                self.cache_room -= image.nbytes
         return image
 
 
@@ -158,9 +151,10 @@ class ImageData(LightningDataModule):
     def _loader(self, examples: Examples, numbers: "_Counter", batch: int) -> DataLoader[Example]:
         assert self.trainer is not None
         on_gpu = self.trainer.strategy.root_device.type == "cuda"
-        workers = self.workers
+        devices, workers = self.trainer.num_devices, self.workers
         if workers is None:
-            workers = min(8, (os.cpu_count() or 1) // self.trainer.num_devices) if on_gpu else 0
+            workers = min(MAX_WORKERS, cpus_for_each(devices)) if on_gpu else 0
+        examples.cache_room = CACHE_BYTES // (devices * max(1, workers))
         return DataLoader(examples, batch, sampler=numbers, num_workers=workers, pin_memory=on_gpu)
 
 

@@ -5,6 +5,7 @@ import os
 import sys
 import uuid
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,14 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from restore.engine.devices import has_native_bfloat16, pick_device
 from restore.errors import RestoreError, first_line, require
-from restore.jobs.folder import OutputFolder
 from restore.jobs.processes import srun_environment, srun_tasks
 from restore.jobs.tracking import tracked
+from train.averaging import MovingAverage
 from train.data import ImageData
+from train.folder import RUN_FILE, TrainingFolder
 from train.module import ScheduledModule
-from train.saving import STATE_FILE, SaveProgress
+from train.previews import Previews
+from train.saving import SaveProgress
 
 log = logging.getLogger(__name__)
 
@@ -37,27 +40,54 @@ EXPORT_DTYPES = {"float32": torch.float32, "float16": torch.float16}
 def fit(
     module: ScheduledModule,
     data: ImageData,
-    folder: OutputFolder,
+    folder: TrainingFolder,
     settings: dict[str, Any],
     config: dict[str, Any],
-    callbacks: list[Callback],
     in_sweep: bool,
 ) -> Path:
     """Returns the exported file. `settings` are those that must not change when resuming."""
     require(config["export_dtype"] in EXPORT_DTYPES, "export_dtype must be float32 or float16.")
-    saver = SaveProgress(
-        folder.path, config["save_every"], EXPORT_DTYPES[config["export_dtype"]], settings
-    )
-    trainer = _trainer(config["trainer"], [saver, *callbacks], folder.path)
+    dtype = EXPORT_DTYPES[config["export_dtype"]]
+    average = None if module.ema is None else MovingAverage(module.ema)
+    callbacks: list[Callback] = [average] if average else []  # It must be up to date for a save.
+    callbacks.append(SaveProgress(folder, config["save_every"], dtype, settings, average))
+    if average and config["previews"]:
+        callbacks.append(Previews(folder.path / "previews", data.validation[0].images, average))
+    trainer = _trainer(config["trainer"], callbacks, folder.path)
     _check_processes(trainer, in_sweep)
 
-    state, export = folder.path / STATE_FILE, folder.path / module.export_name
-    identity = folder.read("wandb.json") or {"id": uuid.uuid4().hex[:12]}
+    with ExitStack() as held:
+        if trainer.is_global_zero:
+            held.enter_context(folder.locked(wait=in_sweep))
+            folder.claim(settings)
+        step = folder.saved_step()
+        if step is not None or not folder.is_done_without_state(trainer.max_steps, dtype):
+            _run(trainer, module, data, folder, config, step)
     if trainer.is_global_zero:
-        folder.claim(settings, (export.name, STATE_FILE))
-        folder.write("wandb.json", identity)
-        action = "Resuming" if state.exists() else "Training"
+        print(f"To use it: python -m eval {module.usage(folder.export)}")
+    return folder.export
+
+
+def _run(
+    trainer: Trainer,
+    module: ScheduledModule,
+    data: ImageData,
+    folder: TrainingFolder,
+    config: dict[str, Any],
+    saved_step: int | None,
+) -> None:
+    identity = folder.intact(RUN_FILE) or {"id": uuid.uuid4().hex[:12]}
+    if trainer.is_global_zero:
+        folder.write(RUN_FILE, identity)
+        action = "Training" if saved_step is None else "Resuming"
         log.info("%s in %s (processes: %d)", action, folder.path, trainer.world_size)
+        if (saved_step or 0) >= trainer.max_steps:
+            log.warning(
+                "It has had its %d steps, so nothing is trained. Raise trainer.max_steps to go on, "
+                "or choose another output_dir to start again.",
+                saved_step,
+            )
+    state = None if saved_step is None else folder.state
     wandb = config["wandb"] | ({} if trainer.is_global_zero else {"mode": "disabled"})
     with tracked(
         wandb, folder.path, id=identity["id"], name=folder.path.name, config=config
@@ -65,19 +95,12 @@ def fit(
         if config["wandb"]["mode"] != "disabled":  # All processes need one; the first's is used.
             trainer.logger = WandbLogger(experiment=run, save_dir=folder.path)
         try:
-            trainer.fit(
-                module, data, ckpt_path=state if state.exists() else None, weights_only=True
-            )
+            trainer.fit(module, data, ckpt_path=state, weights_only=True)
         except torch.multiprocessing.ProcessRaisedException as error:
             _, ours, message = str(error).rpartition("RestoreError: ")
             if ours:
                 raise RestoreError(message.strip()) from error
             raise
-    if trainer.is_global_zero:
-        if not export.exists():
-            module.export(export, saver.dtype, settings)
-        print(f"To use it: python -m eval {module.usage(export)}")
-    return export
 
 
 def _trainer(options: dict[str, Any], callbacks: list[Callback], home: Path) -> Trainer:

@@ -1,6 +1,5 @@
-"""The Lightning module: a prior, its moving average, the loss and the optimiser."""
+"""The Lightning module: a prior, the loss and the optimiser."""
 
-import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,13 +11,14 @@ from lightning import LightningModule
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from restore.engine.devices import fast_layout
 from restore.errors import require
+from restore.learning import OPTIMIZERS
+from restore.learning.example import Example
 from restore.maths.seeds import derive_seed
 from restore.priors import Prior, save_prior
-from train.data import Example
-from train.muon import Muon
+from train.averaging import upgrade_checkpoint
 
-OPTIMIZERS = {"adamw": torch.optim.AdamW, "muon": Muon}
 Loss = Callable[[Prior, Example], Mapping[Any, Tensor]]
 """Its terms add up to what is minimised. They are known by a name, or by their scale."""
 BLOCK_CLASSES = ("Residual", "Attention", "Block", "ResnetBlock2D")
@@ -47,6 +47,8 @@ class ScheduledModule(LightningModule):
     """A module that follows an `Optimization`, and can export what it has learnt."""
 
     export_name: str
+    ema: float | None = None
+    """The decay of the weights' moving average, if that is what is validated and exported."""
 
     def __init__(self, optimization: Optimization) -> None:
         super().__init__()
@@ -93,12 +95,12 @@ class PriorTraining(ScheduledModule):
     ) -> None:
         super().__init__(optimization)
         require(0 <= ema < 1, "ema must be at least 0 and below 1.")
-        self.prior = prior.to(memory_format=torch.channels_last).train().requires_grad_(True)
-        self.average = copy.deepcopy(self.prior).eval().requires_grad_(False)
+        self.prior = prior.train().requires_grad_(True)
         self.loss, self.ema, self.seed = loss, ema, seed
         self.checkpoint_activations, self.compile_network = checkpoint_activations, compile_network
 
     def setup(self, stage: str) -> None:
+        self.prior.to(memory_format=fast_layout(self.trainer.strategy.root_device))
         if self.checkpoint_activations:
             for block in self.prior.modules():
                 if type(block).__name__ in BLOCK_CLASSES:
@@ -118,21 +120,16 @@ class PriorTraining(ScheduledModule):
     def validation_step(self, batch: Example, index: int) -> None:
         terms = {
             f"val/loss_scale_{key}" if isinstance(key, int) else f"val/loss_{key}": term
-            for key, term in self.loss(self.average, batch).items()
+            for key, term in self.loss(self.prior, batch).items()
         }
         self.log_dict(terms, batch_size=len(batch.quantile), sync_dist=True)
 
-    def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
-        super().optimizer_step(*args, **kwargs)
-        # A young average forgets quickly, so that short runs move it too.
-        decay = min(self.ema, self.global_step / (self.global_step + 9))
-        with torch.no_grad():
-            torch._foreach_lerp_(
-                list(self.average.parameters()), list(self.prior.parameters()), 1 - decay
-            )
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if checkpoint["format"] == 1:
+            upgrade_checkpoint(checkpoint)
 
     def export(self, path: Path, dtype: torch.dtype, notes: dict[str, Any]) -> None:
-        save_prior(self.average, path, dtype, notes)
+        save_prior(self.prior, path, dtype, notes)
 
     def usage(self, path: Path) -> str:
         return f"prior=checkpoint prior.weights={path}"

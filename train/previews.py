@@ -19,7 +19,7 @@ from restore.run import Run
 from restore.samplers import Sampler, SubDAPSPlusPlus
 from restore.samplers.transitions import ddim_step
 from restore.schedule import CLEAN, Level, karras
-from train.module import PriorTraining
+from train.averaging import MovingAverage
 
 STEPS = 16
 
@@ -39,15 +39,15 @@ class Unconditional(Sampler):
 class Previews(Callback):
     """After each validation, saves a sheet and logs it. `images` is a held-out one at each scale."""
 
-    def __init__(self, folder: Path, images: dict[int, Tensor]) -> None:
-        self.folder, self.images = folder, images
+    def __init__(self, folder: Path, images: dict[int, Tensor], average: MovingAverage) -> None:
+        self.folder, self.images, self.average = folder, images, average
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
-        assert isinstance(module, PriorTraining)
         if not trainer.is_global_zero:
             return
         engine = Engine(
-            module.average, EngineSettings(str(module.device), compile=False, cuda_graphs=False)
+            self.average.module.prior,
+            EngineSettings(str(module.device), compile=False, cuda_graphs=False),
         )
         rows = {"samples": self._samples(engine), "restoration": self._restoration(engine)}
         write_png(self.folder / f"step-{trainer.global_step:07}.png", sheet(list(rows.values())))

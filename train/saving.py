@@ -1,6 +1,5 @@
 """Checkpoints that are always whole and finite, and the stop on a NaN loss."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,10 +8,10 @@ from torch import Tensor
 
 from restore.errors import require
 from restore.files.atomic import atomic_path
+from train.averaging import MovingAverage
+from train.folder import STATE_FORMAT, TrainingFolder
 from train.module import ScheduledModule
 
-FORMAT = 1
-STATE_FILE = "last.ckpt"
 CHECK_EVERY = 20
 
 
@@ -20,10 +19,15 @@ class SaveProgress(Callback):
     """Every `interval` steps and at the end, writes the training state and the export."""
 
     def __init__(
-        self, folder: Path, interval: int, dtype: torch.dtype, notes: dict[str, Any]
+        self,
+        folder: TrainingFolder,
+        interval: int,
+        dtype: torch.dtype,
+        notes: dict[str, Any],
+        average: MovingAverage | None,
     ) -> None:
         self.folder, self.interval, self.dtype, self.notes = folder, interval, dtype, notes
-        self._saved_step = 0
+        self.average, self._saved_step, self._exported = average, 0, False
         self._finite: Tensor | None = None
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
@@ -46,29 +50,33 @@ class SaveProgress(Callback):
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         self._save(trainer, module)
 
+    def on_fit_end(self, trainer: Trainer, module: LightningModule) -> None:
+        """A finished run's export is made again: it may be damaged, or wanted in another type."""
+        if trainer.is_global_zero and not self._exported:
+            self._export(trainer, module)
+
     def on_save_checkpoint(
         self, trainer: Trainer, module: LightningModule, checkpoint: Any
     ) -> None:
-        checkpoint["format"] = FORMAT
+        checkpoint["format"] = STATE_FORMAT
 
-    def on_load_checkpoint(
-        self, trainer: Trainer, module: LightningModule, checkpoint: Any
-    ) -> None:
-        require(checkpoint["format"] <= FORMAT, f"{STATE_FILE} is from a later version. Upgrade.")
+    def _export(self, trainer: Trainer, module: LightningModule) -> None:
+        learnt = self.average.module if self.average else module
+        assert isinstance(learnt, ScheduledModule)
+        learnt.export(self.folder.export, self.dtype, {**self.notes, "steps": trainer.global_step})
+        self._exported = True
 
     def _save(self, trainer: Trainer, module: LightningModule) -> None:
-        assert isinstance(module, ScheduledModule)
         if trainer.global_step == self._saved_step:
             return
         weights_finite = all(parameter.isfinite().all() for parameter in module.parameters())
         self._stop_unless(bool(self._finite) and weights_finite, trainer)
         if trainer.is_global_zero:
-            notes = {**self.notes, "steps": trainer.global_step}
-            module.export(self.folder / module.export_name, self.dtype, notes)
-            with atomic_path(self.folder / STATE_FILE) as partial:
+            with atomic_path(self.folder.state) as partial:  # The two appear almost at once.
                 trainer.save_checkpoint(partial, weights_only=False)
+                self._export(trainer, module)
         else:  # Every process must make the call, and only the first writes.
-            trainer.save_checkpoint(self.folder / STATE_FILE, weights_only=False)
+            trainer.save_checkpoint(self.folder.state, weights_only=False)
         self._saved_step = trainer.global_step
 
     def _stop_unless(self, finite: bool, trainer: Trainer) -> None:

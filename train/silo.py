@@ -7,15 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from restore.engine.host import float32_arithmetic
 from restore.errors import require
 from restore.files.weights import write_described
+from restore.learning.example import Example
 from restore.maths.scaling import Size, size_of
 from restore.networks.latent_operator import latent_operator_network
 from restore.operators import Degradation, Draw
 from restore.priors.latent import LatentPrior
 from restore.samplers.latent.silo import CODE_LIMIT
 from restore.samplers.latent.space import Decoder
-from train.data import Example
 from train.module import Optimization, ScheduledModule
 
 
@@ -54,7 +55,7 @@ class OperatorTraining(ScheduledModule):
     def misfit(self, batch: Example) -> Tensor:
         images, sigma = batch.images[1], self.max_noise * batch.quantile
         encode = Decoder(self._frozen[0], size_of(images)).lift
-        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+        with torch.no_grad(), float32_arithmetic(), torch.autocast(self.device.type, enabled=False):
             operator = self.degradation(
                 Draw(size_of(images), [np.random.default_rng(0)], self.device)
             )
@@ -76,7 +77,7 @@ class OperatorTraining(ScheduledModule):
 def require_fixed(degradation: Degradation, size: Size) -> None:
     """One network can imitate one operator only, and one that keeps the image's layout."""
     draws = [Draw(size, [np.random.default_rng(seed)]) for seed in (0, 1)]
-    probe = torch.rand(1, 3, *size, generator=torch.Generator().manual_seed(0))
+    probe = torch.rand(1, draws[0].channels, *size, generator=torch.Generator().manual_seed(0))
     first, second = (degradation(draw)(probe) for draw in draws)
     require(
         first.equal(second),

@@ -4,6 +4,10 @@ hydra:
   run:
     dir: .
   output_subdir: null
+  callbacks:
+    remember:
+      _target_: restore.config.sweeps.RememberOverrides
+      overrides: ${sweep_overrides:${hydra.overrides.task}}
 
 wandb:
   mode: offline # offline, online or disabled

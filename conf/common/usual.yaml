@@ -12,4 +12,3 @@ prior:
   flowdps: {default: compact_latent, ffhq: sd3, imagenet: sd3, div2k: sd3}
 prior_to_train: {default: compact, ffhq: ffhq, imagenet: imagenet}
 metrics: {default: basic, ffhq: paper, imagenet: paper}
-limit: {default: null, eval: 100}

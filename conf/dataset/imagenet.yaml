@@ -1,5 +1,5 @@
 # Tests on validation images 49000-49099; trains on the training set.
 name: imagenet
 root: data/imagenet
-limit: ${usual:limit,${hydra:job.name}}
+limit: {default: 100, train: null}
 size: 256

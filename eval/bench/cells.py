@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from itertools import product
 
 TRAINING = "training_step"
-NETWORKS = ("compact", "ffhq", "imagenet", "compact_latent")
+NETWORKS = ("compact", "ffhq", "imagenet", "compact_latent", "turbo")
+PACKAGED_NETWORKS = ("compact", "compact_latent", "turbo")
 ENGINES = ("auto", "reference", "deepinv")
 DEEPINV_SAMPLERS = ("dps", "diffpir")
 SAMPLERS = (
@@ -12,7 +13,8 @@ SAMPLERS = (
     *("adaps", "diffpir", "reddiff", "mgps", "sdedit", "score_ald"),
 )
 LATENT_SAMPLERS = ("resample", "latent_daps", "p2l", "flowdps", "silo")
-LATENT_NETWORK = "compact_latent"
+OWN_NETWORKS = dict.fromkeys(LATENT_SAMPLERS, "compact_latent") | {"subdaps_turbo": "turbo"}
+"""Samplers that run on one of the networks only, which serves no others."""
 TASKS = (
     *("inpainting", "super_resolution", "gaussian_blur", "motion_blur", "hdr", "gamma_blur"),
     *("box_inpainting", "denoising", "phase_retrieval"),
@@ -32,6 +34,7 @@ class Cell:
 def quick_cells(batch: int) -> list[Cell]:
     """One walk along each axis, from SubDAPS++ on inpainting."""
     cells = [Cell("compact", sampler) for sampler in SAMPLERS]
+    cells += [Cell("turbo", "subdaps_turbo", task) for task in TASKS[:5]]
     cells += [Cell("compact", task=task) for task in TASKS[1:5]]
     cells += [
         Cell("compact", size=768),
@@ -48,7 +51,7 @@ def quick_cells(batch: int) -> list[Cell]:
 def all_cells(batch: int) -> list[Cell]:
     batches = sorted({1, batch})
     axes = product(
-        NETWORKS, (256, 768), batches, ENGINES, (*SAMPLERS, *LATENT_SAMPLERS, TRAINING), TASKS
+        NETWORKS, (256, 768), batches, ENGINES, (*SAMPLERS, *OWN_NETWORKS, TRAINING), TASKS
     )
     cells = (
         Cell(network, sampler, task, size, count, engine)
@@ -58,7 +61,8 @@ def all_cells(batch: int) -> list[Cell]:
 
 
 def _meaningful(cell: Cell) -> bool:
-    if (cell.sampler in LATENT_SAMPLERS) != (cell.network == LATENT_NETWORK):
+    own = cell.network if cell.network in OWN_NETWORKS.values() else None
+    if OWN_NETWORKS.get(cell.sampler) != own:
         return False
     if cell.sampler == TRAINING:
         return cell.engine == "auto" and cell.task == TASKS[0]

@@ -5,8 +5,8 @@ from dataclasses import astuple
 
 from eval.bench.cells import (
     ENGINES,
-    LATENT_SAMPLERS,
     NETWORKS,
+    OWN_NETWORKS,
     SAMPLERS,
     TASKS,
     TRAINING,
@@ -30,7 +30,7 @@ COLUMNS = (
 )
 FILTERS = {
     "network": NETWORKS,
-    "sampler": (*SAMPLERS, *LATENT_SAMPLERS, TRAINING),
+    "sampler": (*SAMPLERS, *OWN_NETWORKS, TRAINING),
     "task": TASKS,
     "engine": ENGINES,
 }
@@ -40,9 +40,12 @@ def benchmark(options: argparse.Namespace) -> None:
     # Late, so that help is quick.
     import torch
 
+    from eval.bench.others import time_cell
     from eval.bench.timing import Bench
     from restore.engine.devices import device_name
+    from restore.engine.process import tune_process
 
+    tune_process()
     bench = Bench(options.device, options.patience, options.compile or "auto")
     batch = options.batch or (4 if bench.device.type == "cpu" else 32)
     cells = (all_cells if options.full else quick_cells)(batch)
@@ -64,7 +67,7 @@ def benchmark(options: argparse.Namespace) -> None:
     _row(*["---"] * len(COLUMNS))
     for cell in cells:
         try:
-            timing = bench.time(cell)
+            timing = time_cell(bench, cell)
         except (RestoreError, torch.OutOfMemoryError) as error:
             _row(*astuple(cell), f"skipped: {str(error).split('. ')[0]}", "", "", "")
             continue

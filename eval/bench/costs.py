@@ -26,6 +26,7 @@ def call_cost(
     prior: Prior, shape: tuple[int, ...], backward: bool, trainable: bool = False
 ) -> CallCost:
     """Counted on tensors without data, so it takes no time or memory."""
+    assert prior.description is not None
     saved = 0
 
     def count(tensor: torch.Tensor) -> torch.Tensor:

@@ -4,27 +4,34 @@ from importlib.util import find_spec
 
 import torch
 
-from eval.bench.cells import Cell
+from eval.bench.cells import TRAINING, Cell
 from eval.bench.costs import call_cost, seconds_each
-from eval.bench.timing import NOISE, Timing, load_network, problem, require_memory
-from restore.engine.devices import clock, has_native_bfloat16
+from eval.bench.timing import NOISE, Bench, Timing, load_network, problem, require_memory
+from restore.engine.devices import clock, fast_layout, has_native_bfloat16
 from restore.engine.memory import peak_megabytes, reset_peak
 from restore.errors import UnsupportedError
+from restore.learning import OPTIMIZERS
+from restore.learning.example import Example
+from restore.learning.loss import DenoisingLoss
 from restore.maths.scaling import block_mean
 from restore.operators import Mask
 
 DEEPINV_CALLS = {"dps": 1000, "diffpir": 100}
 
 
+def time_cell(bench: Bench, cell: Cell) -> Timing:
+    """Any cell. Raises UnsupportedError for one that cannot run."""
+    if cell.engine != "deepinv" and cell.sampler != TRAINING:
+        return bench.time(cell)
+    bench.release()
+    return (time_training if cell.sampler == TRAINING else time_deepinv)(cell, bench.device)
+
+
 def time_training(cell: Cell, device: torch.device) -> Timing:
     """The three-scale loss, its gradient and an optimiser step, on whole images."""
-    from train.data import Example
-    from train.loss import DenoisingLoss
-    from train.module import OPTIMIZERS
-
     prior, half = load_network(cell.network), has_native_bfloat16(device)
     require_memory(prior, cell, True, torch.float32, device)
-    prior.to(device, memory_format=torch.channels_last).train().requires_grad_(True)  # type: ignore[call-overload]
+    prior.to(device, memory_format=fast_layout(device)).train().requires_grad_(True)  # type: ignore[call-overload]
     optimizer, loss = ("muon", "psnr") if cell.network == "compact" else ("adamw", "adm")
     stepper = OPTIMIZERS[optimizer](prior.parameters(), lr=1e-6)
     images = {scale: block_mean(problem(cell, device)[1], scale) for scale in prior.scales}

@@ -1,6 +1,7 @@
 """Timing one cell: in full where that is quick, and else by extrapolation."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,20 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from eval.bench.cells import TRAINING, Cell
+from eval.bench.cells import PACKAGED_NETWORKS, Cell
 from eval.bench.costs import call_cost, convolution_rate, free_bytes, seconds_each
 from restore.config.objects import create
 from restore.config.presets import Situation
 from restore.engine import REFERENCE, Engine, EngineSettings
-from restore.engine.denoiser import rehearse
-from restore.engine.devices import clock
+from restore.engine.denoiser import Method, PlainDenoiser
+from restore.engine.trust import Outputs, evaluate
 from restore.errors import UnsupportedError
 from restore.files.images import read_image
 from restore.jobs.datasets import Dataset
 from restore.noise import GaussianNoise
 from restore.operators import Draw, Operator
-from restore.priors import Prediction, Prior
-from restore.run import Run
+from restore.priors import Prior
 
 NOISE = GaussianNoise()
 WIDEST_ACTIVATIONS = 3000
@@ -41,17 +41,18 @@ class Timing:
     extrapolated: bool = False
 
 
-class StandIn:
+class StandIn(PlainDenoiser):
     """A denoiser that costs next to nothing and counts its calls, to time the rest of a sampler."""
 
-    scales, prior = (1, 2, 4), Prior()
-
-    def __init__(self) -> None:
+    def __init__(self, device: torch.device) -> None:
+        super().__init__(Prior(), device)
+        self.scales = (1, 2, 4)
         self.calls: Counter[Key] = Counter()
 
-    def __call__(self, noisy: Tensor, rho: float, scale: int) -> Prediction:
-        self.calls[scale, tuple(noisy.shape), noisy.requires_grad] += 1
-        return Prediction(noisy / (1 + 20 * rho**2))
+    def compute(self, method: Method, tensors: Sequence[Tensor], rho: float | None) -> Outputs:
+        noisy = tensors[0]
+        self.calls[method.scale, tuple(noisy.shape), noisy.requires_grad] += 1
+        return noisy / (1 + 20 * (rho or 0) ** 2), None
 
 
 class Bench:
@@ -78,19 +79,17 @@ class Bench:
             self._engines[key] = Engine(load_network(cell.network), self.settings[cell.engine])
         return self._engines[key]
 
+    def release(self) -> None:
+        self._engines.clear()
+
     def time(self, cell: Cell) -> Timing:
         """Raises UnsupportedError for a cell that cannot run."""
-        if cell.engine == "deepinv" or cell.sampler == TRAINING:
-            from eval.bench.others import time_deepinv, time_training
-
-            self._engines.clear()
-            return (time_training if cell.sampler == TRAINING else time_deepinv)(cell, self.device)
         engine = self.engine(cell)
         situation = Situation(cell.sampler, engine.prior.family, cell.task, prior=cell.network)
         sampler = situation.make("sampler", cell.sampler)
         operator, y = problem(cell, self.device)
         sampler.check(type(operator))
-        if sampler.latent:  # Their decoder is part of the work, so they always run in full.
+        if sampler.latent or sampler.unrolled:  # No stand-in can play their other networks.
             engine.reset_peak_memory()
             result = engine.restore(sampler, operator, y, NOISE.sigma, range(cell.batch))
             return Timing(
@@ -99,11 +98,9 @@ class Bench:
         require_memory(engine.prior, cell, sampler.backpropagates, engine.dtype, self.device)
 
         engine.reset_peak_memory()
-        stand_in, seeds, warm = StandIn(), range(cell.batch), engine.denoiser.warmup_seconds
-        started = clock(self.device)
-        with torch.no_grad():
-            sampler(Run(stand_in, operator, y, NOISE.sigma, seeds))
-        seconds, flops, peak = clock(self.device) - started, 0, engine.peak_memory()[1]
+        stand_in, seeds = StandIn(self.device), range(cell.batch)
+        seconds = Engine(stand_in).restore(sampler, operator, y, NOISE.sigma, seeds).seconds
+        flops, peak, warm = 0, engine.peak_memory()[1], engine.denoiser.warmup_seconds
         for key, count in stand_in.calls.items():
             each, arithmetic, held = self._call(engine, key)
             seconds += count * each
@@ -120,9 +117,9 @@ class Bench:
         if key not in self._calls:
             scale, shape, backward = key
             x = torch.randn(shape, device=self.device, requires_grad=backward)
-            with engine.kernel_settings():
+            with engine.working():
                 engine.denoiser.warm_up(x, 1.0, scale)
-                call = partial(rehearse, lambda noisy, _: engine.denoiser(noisy, 1.0, scale), x, x)
+                call = partial(evaluate, lambda noisy: engine.denoiser(noisy, 1.0, scale), [x])
                 seconds = seconds_each(call, self.device)
             self._calls[key] = (
                 seconds,
@@ -133,8 +130,8 @@ class Bench:
 
 
 def load_network(name: str) -> Prior:
-    """The packaged prior, or an ADM network with random weights."""
-    changes = {} if name.startswith("compact") else {"scales": [1, 2, 4], "weights": "random"}
+    """A packaged prior, or an ADM network with random weights."""
+    changes = {} if name in PACKAGED_NETWORKS else {"scales": [1, 2, 4], "weights": "random"}
     return Situation().make("prior", name, **changes)
 
 
@@ -151,7 +148,7 @@ def problem(cell: Cell, device: torch.device) -> tuple[Operator, Tensor]:
 def require_memory(
     prior: Prior, cell: Cell, backward: bool, dtype: torch.dtype, device: torch.device
 ) -> None:
-    shape = cell.batch, 3, cell.size, cell.size
+    shape = cell.batch, prior.channels, cell.size, cell.size
     entries = (
         call_cost(prior, shape, True).saved_entries
         if backward

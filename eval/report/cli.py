@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from eval.sweep import unfinished_jobs
+from eval.statuses import unfinished_jobs
 from restore.config.cli import short_errors
-from restore.files.atomic import write_text
+from restore.files.atomic import remove_partials, write_text
 
 
 def report(places: list[Path], output: Path | None = None) -> Path:
@@ -19,11 +19,7 @@ def report(places: list[Path], output: Path | None = None) -> Path:
 
     comparisons = compare(finished_runs(places))
     tables = all_tables(comparisons)
-    remarks = [
-        f"{job['status']}: {job['name']}: {job['reason']}"
-        for p in places
-        for job in unfinished_jobs(p)
-    ]
+    remarks = [str(job) for place in places for job in unfinished_jobs(place)]
     output = output or places[0] / "report"
     files = {
         "report.md": text_formats.markdown(tables, remarks),
@@ -33,6 +29,7 @@ def report(places: list[Path], output: Path | None = None) -> Path:
         "images.csv": "\ufeff" + text_formats.images_csv(comparisons),
         "report.html": page(comparisons, tables, remarks),
     }
+    remove_partials(output, shared=True)
     for name, text in files.items():
         write_text(output / name, text)
     print(f"Report: {output / 'report.html'}, with .md, .csv and .tex beside it")

@@ -1,12 +1,13 @@
 """Sorting finished runs into comparisons: sets of runs that saw the very same measurements."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, TypeVar
 
-from eval.identity import MEASUREMENT_KEYS
+from eval.identity import MEASUREMENT_KEYS, METHOD_KEYS, problem_name
 from eval.metrics import LABELS
 from eval.metrics.statistics import margin
 from eval.report.published import published_scores
@@ -17,6 +18,7 @@ from restore.jobs.folder import flatten
 T = TypeVar("T")
 
 BASELINE = "subdaps_pp"
+DIGEST = re.compile(r"[0-9a-f]{16,}")
 
 
 @dataclass
@@ -33,9 +35,9 @@ class Entry:
 
     @classmethod
     def read(cls, folder: ResultFolder) -> "Entry":
-        summary = folder.summary() or {}
+        summary = folder.summary()
         records = sorted(folder.records(summary["names"]), key=lambda r: (r["image"], r["name"]))
-        return cls(folder, folder.settings() or {}, summary, records)
+        return cls(folder, folder.settings(), summary, records)
 
     @property
     def measurement(self) -> dict[str, Any]:
@@ -44,9 +46,12 @@ class Entry:
 
     @property
     def method(self) -> dict[str, Any]:
-        return flatten(
-            {key: self.settings[key] for key in ("sampler", "prior", "engine", "samples")}
-        )
+        settings = {key: self.settings[key] for key in METHOD_KEYS if key in self.settings}
+        return flatten({"revision": 0} | settings)
+
+    @property
+    def problem(self) -> str:
+        return problem_name(self.settings["task"], self.settings["operator"]["name"])
 
     @property
     def published(self) -> dict[str, float]:
@@ -92,15 +97,13 @@ def compare(folders: list[ResultFolder]) -> list[Comparison]:
     """Runs with different measurements never share a comparison; its title says what differs."""
     entries = [Entry.read(folder) for folder in folders]
     comparisons = []
-    for (dataset, task), alike in sorted(
-        _grouped(entries, lambda e: (e.settings["dataset"], e.settings["task"])).items()
+    for (dataset, problem), alike in sorted(
+        _grouped(entries, lambda e: (e.settings["dataset"], e.problem)).items()
     ):
         keys = _varying(entry.measurement for entry in alike)
         for members in _grouped(alike, lambda entry: json_digest(entry.measurement)).values():
             details = {key: members[0].measurement.get(key) for key in keys}
-            if (operator := members[0].settings["operator"]["name"]) != task:
-                details["operator.name"] = operator
-            title = f"{task}, {dataset}, {len(members[0].records)} images"
+            title = f"{problem}, {dataset}, {len(members[0].records)} images"
             comparisons.append(
                 Comparison(" ".join([title, *_assignments(details)]), _labelled(members))
             )
@@ -114,6 +117,9 @@ def _labelled(entries: list[Entry]) -> list[Entry]:
         entries, lambda entry: tuple(entry.method[key] for key in names)
     ).values():
         keys = _varying(entry.method for entry in family)
+        plain = [key for key in keys if key != "code"]
+        if len({str([entry.method.get(key) for key in plain]) for entry in family}) == len(family):
+            keys = plain  # Within one revision, the library's code matters only to tell runs apart.
         for entry in family:
             entry.varied = {key: entry.method.get(key) for key in keys}
             details = _assignments({key: entry.method[key] for key in shown} | entry.varied)
@@ -129,12 +135,12 @@ def _labelled(entries: list[Entry]) -> list[Entry]:
 
 def _assignments(values: dict[str, Any]) -> list[str]:
     def short(key: str) -> str:
-        return key.removeprefix("sampler.").removesuffix(".name")
+        return key.removeprefix("sampler.").removeprefix("swept.").removesuffix(".name")
 
-    return [
-        f"{short(key)}={str(value)[:8] if key.endswith(('weights', 'code')) else value}"
-        for key, value in values.items()
-    ]
+    def brief(value: Any) -> Any:
+        return value[:8] if isinstance(value, str) and DIGEST.fullmatch(value) else value
+
+    return [f"{short(key)}={brief(value)}" for key, value in values.items()]
 
 
 def _varying(settings: Iterable[dict[str, Any]]) -> list[str]:

@@ -11,6 +11,7 @@ from PIL import Image
 from eval.report.comparison import Comparison
 from eval.report.plots import plots
 from eval.report.tables import Table
+from eval.results import ResultFolder
 
 IMAGES_SHOWN = 4
 LARGEST_SIDE = 1024
@@ -40,24 +41,23 @@ def _gallery(comparison: Comparison) -> dict[str, Any]:
     ]:
         name = first.records[index]["name"]
         views = [
-            {"label": kind, "source": _picture(first.folder.image(kind, name))}
+            {"label": kind, "source": _picture(first.folder, kind, name)}
             for kind in ("measured", "truth")
         ]
         for entry in comparison.entries:
             record = entry.records[index]
             label = f"{entry.label}: {record['metrics']['psnr']:.2f} dB"
             views.append(
-                {"label": label, "source": _picture(entry.folder.image("restored", record["name"]))}
+                {"label": label, "source": _picture(entry.folder, "restored", record["name"])}
             )
         images.append({"label": name, "views": views})
     return {"label": comparison.title, "images": images}
 
 
-def _picture(path: Path) -> str:
-    buffer = io.BytesIO()
-    with Image.open(path) as image:
-        image.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
-        image.save(buffer, "JPEG", quality=97, subsampling=0)
+def _picture(folder: ResultFolder, kind: str, name: str) -> str:
+    buffer, image = io.BytesIO(), Image.fromarray(folder.pixels(kind, name))
+    image.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
+    image.save(buffer, "JPEG", quality=97, subsampling=0)
     return _address("jpeg", buffer.getvalue())
 
 

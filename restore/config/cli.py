@@ -11,10 +11,12 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from restore.config.objects import USER_ERRORS, create, plain  # noqa: F401
-from restore.config.options import CONF, HYDRA_VERSION
+import restore.config.sweeps  # noqa: F401  Registers a resolver that the configs use.
+from restore.config.objects import USER_ERRORS
+from restore.config.options import HYDRA_VERSION
 from restore.config.presets import usual
 from restore.errors import RestoreError, first_line
+from restore.files.packaged import CONF
 
 OmegaConf.register_new_resolver("usual", usual, replace=True)
 
@@ -25,11 +27,20 @@ def short_errors() -> Iterator[None]:
     show_messages()
     try:
         yield
-    except USER_ERRORS as error:
-        sys.exit(f"error: {describe(error)}")
-    except KeyboardInterrupt:
-        print("Interrupted. What was finished is saved.", file=sys.stderr)
-        sys.exit(130)
+    except BaseException as error:
+        if _was_interrupted(error):
+            print("Interrupted. What was finished is saved.", file=sys.stderr)
+            sys.exit(130)
+        if isinstance(error, USER_ERRORS):
+            sys.exit(f"error: {describe(error)}")
+        raise
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Lightning answers Ctrl-C with a silent exit, and PyTorch's writer with an error of its own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error is not None
 
 
 @contextmanager

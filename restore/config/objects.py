@@ -1,5 +1,7 @@
 """From settings to the objects that they describe."""
 
+import inspect
+from collections.abc import Iterator
 from typing import Any, get_type_hints
 
 from hydra.errors import InstantiationException
@@ -7,6 +9,7 @@ from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from restore.config.checks import require_flag
 from restore.errors import RestoreError, first_line, require
 
 USER_ERRORS = (RestoreError, OSError, OmegaConfBaseException)
@@ -21,6 +24,8 @@ def plain(config: DictConfig) -> dict[str, Any]:
 
 def create(settings: dict[str, Any], **extra: Any) -> Any:
     """Call the `_target_` of a config group. Its `name` is a label, not an argument."""
+    for part in targets(settings):
+        _check_flags(part)
     try:
         return instantiate(_unlabelled(settings), _convert_="all", **extra)
     except InstantiationException as error:
@@ -29,6 +34,26 @@ def create(settings: dict[str, Any], **extra: Any) -> Any:
             raise cause from None
         target = settings.get("_target_")
         raise RestoreError(f"Cannot create {target}: {first_line(cause or error)}") from error
+
+
+def targets(settings: Any) -> Iterator[dict[str, Any]]:
+    """Every part of `settings` that has a `_target_`."""
+    if isinstance(settings, dict) and "_target_" in settings:
+        yield settings
+    if isinstance(settings, dict | list):
+        for entry in settings.values() if isinstance(settings, dict) else settings:
+            yield from targets(entry)
+
+
+def _check_flags(settings: dict[str, Any]) -> None:
+    """On a command line, `no` and `off` are words, and any word would count as true."""
+    try:
+        parameters = inspect.signature(target_of(settings)).parameters
+    except (TypeError, ValueError):  # A built-in function has no signature.
+        return
+    for key in parameters.keys() & settings.keys():
+        if parameters[key].annotation in (bool, "bool") and isinstance(settings[key], str):
+            require_flag(f"The option {key}", settings[key])
 
 
 def _unlabelled(settings: Any) -> Any:

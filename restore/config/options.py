@@ -25,10 +25,8 @@ from omegaconf import OmegaConf
 from yaml import YAMLError
 
 from restore.errors import RestoreError, first_line, require
+from restore.files.packaged import CONF
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-"""Inside the package when it is installed from a wheel, and beside it in a checkout."""
 HYDRA_VERSION = "1.3"
 
 Folders = Sequence[str | Path]

@@ -8,7 +8,7 @@ of priors, a task, a data set or a command, and an entry may be a table again:
 A plain value, from the command line for instance, replaces the whole table.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -17,9 +17,11 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
+from restore.config.checks import suggestion
 from restore.config.objects import create, made_by, plain
-from restore.config.options import CONF, Folders, compose, options, read_option
+from restore.config.options import Folders, compose, options, read_option
 from restore.errors import RestoreError, require
+from restore.files.packaged import CONF
 
 FAMILIES = ("adm", "compact", "diffusers", "latent", "ldm", "ncsnpp", "turbo", "other")
 COMMANDS = ("eval", "train")
@@ -110,12 +112,6 @@ def usual(what: str, *keys: str) -> Any:
     """A default that follows from other choices, such as a sampler's usual prior."""
     tables: Any = OmegaConf.to_container(OmegaConf.load(CONF / "common" / "usual.yaml"))
     return choose(tables[what], *keys)
-
-
-def suggestion(word: object, known: Iterable[str]) -> str:
-    """A sentence to end the message about a misspelt word, if any known one is near."""
-    near = get_close_matches(str(word), list(known), n=1)
-    return f" Did you mean {near[0]}?" if near else ""
 
 
 @cache

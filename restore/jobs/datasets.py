@@ -1,20 +1,23 @@
 """Data sets: which files of a folder belong to a split. Splits go by file name alone."""
 
+import math
 import re
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from filelock import FileLock
 
+from restore.config.checks import require_count, require_keys
 from restore.errors import RestoreError, require
 from restore.files.downloads import Source, fetch
-from restore.files.images import list_images
+from restore.files.images import MAX_PIXELS, list_images
 
 Split = Literal["train", "test"]
 
+MAX_SIDE = math.isqrt(MAX_PIXELS)
 DEMO_PHOTOS = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg")
 DIV2K_URL = "https://data.vision.ee.ethz.ch/cvl/DIV2K"
 HOW_TO_GET = {
@@ -36,11 +39,15 @@ class Dataset:
     size: int | None = None
 
     def __post_init__(self) -> None:
-        for option, value in (("limit", self.limit), ("size", self.size)):
-            require(
-                value is None or (isinstance(value, int) and value > 0),
-                f"dataset.{option} must be a positive whole number or null; it is {value}.",
-            )
+        if self.limit is not None:
+            require_count("dataset.limit", self.limit)
+        if self.size is not None:
+            require_count("dataset.size", self.size, most=MAX_SIDE)
+
+    @classmethod
+    def of(cls, settings: dict[str, Any]) -> "Dataset":
+        require_keys(settings, [field.name for field in fields(cls)], "dataset")
+        return cls(**settings)
 
     def files(self, split: Split) -> list[Path]:
         """Every file of the split, in the order in which `limit` takes them."""

@@ -1,16 +1,10 @@
-"""Labelled sheets of images: the grid of a run, and the filmstrip of one restoration."""
+"""Labelled sheets of images."""
 
 from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
-from torch import Tensor
-
-from eval.results import Record, ResultFolder
-from restore.files.images import to_pil
-from restore.schedule import Level
 
 CELL, CAPTION, GAP = 256, 22, 4
-GRID_ROWS = 8
 
 Cell = tuple[Image.Image, str]
 
@@ -30,27 +24,3 @@ def sheet(rows: Sequence[Sequence[Cell]], title: str = "") -> Image.Image:
             canvas.paste(image.resize(size, method), (x, y + CAPTION))
             draw.text((x, y + GAP), caption[:34], "black", font)
     return canvas
-
-
-def grid(folder: ResultFolder, records: Sequence[Record], title: str) -> Image.Image:
-    rows = []
-    for record in records[:GRID_ROWS]:
-        captions = {
-            "truth": f"Truth: {record['name']}",
-            "measured": f"Measured: {record['input_psnr']:.2f} dB",
-            "restored": f"Restored: {record['metrics']['psnr']:.2f} dB",
-        }
-        rows.append(
-            [(Image.fromarray(folder.pixels(k, record["name"])), c) for k, c in captions.items()]
-        )
-    return sheet(rows, title)
-
-
-def filmstrip(frames: Sequence[tuple[int, Level, Tensor]], result: Tensor) -> Image.Image:
-    """The estimate at some steps, each at its own resolution, and then the result."""
-    cells = [
-        (to_pil(frame), f"Step {step + 1}: rho {level.rho:.3g}, {frame.shape[2]}x{frame.shape[1]}")
-        for step, level, frame in frames
-    ]
-    cells.append((to_pil(result), "Result"))
-    return sheet([cells[start : start + 5] for start in range(0, len(cells), 5)])

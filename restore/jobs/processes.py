@@ -3,10 +3,16 @@
 import atexit
 import math
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING
+
+from restore.config.cli import describe
+from restore.errors import RestoreError
 
 if TYPE_CHECKING:
     from lightning.fabric.plugins.environments import SLURMEnvironment
@@ -27,11 +33,32 @@ class Processes:
             torch.distributed.all_gather_object(messages, message)
         return [text for text in messages if text]
 
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """All processes leave the block at once, and all fail if one does."""
+        try:
+            yield
+        except Exception as error:
+            self.share(describe(error))
+            raise
+        if messages := self.share(None):
+            raise RestoreError(messages[0])
+
 
 def srun_tasks() -> int:
     """How many copies of this command srun started. SLURM_NTASKS is only what the job reserved."""
     in_shell = os.isatty(0)  # Of `srun --pty bash`, whose other tasks do not run what is typed.
     return 1 if in_shell else int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+
+
+def cpus_for_each(local_processes: int) -> int:
+    """A process's share of the CPUs that the system and SLURM let the job use on this machine."""
+    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    for_task = os.environ.get("SLURM_CPUS_PER_TASK")
+    if for_task and srun_tasks() > 1:  # Each process is a task, with CPUs of its own.
+        return min(allowed, int(for_task))
+    granted = int(os.environ.get("SLURM_CPUS_ON_NODE") or for_task or allowed)
+    return min(allowed, granted) // local_processes
 
 
 def srun_environment() -> "SLURMEnvironment":

@@ -1,5 +1,6 @@
 """One Weights & Biases run for one job, closed with the job's true exit status."""
 
+import inspect
 import logging
 import os
 from collections.abc import Iterator
@@ -7,15 +8,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from restore.config.checks import require_keys
 from restore.errors import RestoreError, first_line, require
 
 log = logging.getLogger(__name__)
 
 MODES = ("offline", "online", "disabled")
+USUAL_KEYS = {"mode", "project", "entity", "group"}
 
 
 def check_tracking(settings: dict[str, Any]) -> None:
     require(settings["mode"] in MODES, f"wandb.mode must be one of {', '.join(MODES)}.")
+    if settings.keys() - USUAL_KEYS:
+        import wandb
+
+        fixed = {"dir", "resume", "reinit", "settings"}
+        require_keys(settings, inspect.signature(wandb.init).parameters.keys() - fixed, "wandb")
 
 
 @contextmanager

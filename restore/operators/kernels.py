@@ -10,6 +10,8 @@ from restore.errors import require
 
 Kernel = NDArray[np.float64]
 
+MAX_SIDE = 1025
+
 
 def gaussian_kernel(side: int, std: float) -> Kernel:
     """Cut off at four standard deviations, as `scipy.ndimage.gaussian_filter` is."""
@@ -62,5 +64,6 @@ def _shake(diagonal: float, intensity: float, rng: np.random.Generator) -> NDArr
 
 def _check_side(side: int) -> None:
     require(
-        isinstance(side, int) and side >= 1, f"A kernel's side must be 1 or more; it is {side}."
+        isinstance(side, int) and 1 <= side <= MAX_SIDE,
+        f"A kernel's side must be from 1 to {MAX_SIDE}; it is {side}.",
     )

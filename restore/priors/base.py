@@ -38,7 +38,7 @@ class Prior(nn.Module):
     """How many times one call runs its network."""
     scales: Sequence[int] = (1,)
     """The reductions in size that it was trained at."""
-    description: dict[str, Any]
+    description: dict[str, Any] | None = None
     """Plain data from which `restore.priors.build` makes this prior again, without its weights."""
     family = "other"
     """Chooses among a sampler's tuned settings."""
@@ -55,6 +55,15 @@ class Prior(nn.Module):
         if variance is not None:
             variance = variance[..., :height, :width]
         return Prediction(image[..., :height, :width], variance)
+
+    @property
+    def trainable(self) -> bool:
+        """Whether it can be saved and built again."""
+        return self.description is not None
+
+    @property
+    def untrained(self) -> bool:
+        return self.digest == "random"
 
     @property
     def image_channels(self) -> int:

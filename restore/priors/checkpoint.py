@@ -17,6 +17,7 @@ def save_prior(
     notes: Mapping[str, Any] | None = None,
 ) -> None:
     """Write the prior. `notes` record how it was made, and play no part in loading."""
+    assert prior.description is not None, "Only a trainable prior can be saved."
     header = {**prior.description, "scales": list(prior.scales), "notes": notes}
     write_described(path, prior.trainable_network(), header, dtype)
 

@@ -14,6 +14,8 @@ from restore.schedule import are_scales
 class Sampler:
     """One method's loop. A subclass is a dataclass of settings, with `__call__`."""
 
+    revision: ClassVar[int] = 1
+    """Goes up when the same settings give other results, so that reports keep the two apart."""
     linear_only: ClassVar[bool] = False
     latent: ClassVar[bool] = False
     trained_for_one_operator: ClassVar[bool] = False

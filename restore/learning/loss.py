@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from restore.errors import require
+from restore.learning.example import Example
 from restore.priors import Prior
 from restore.priors.base import NoisePrior
 from restore.schedule import training_rhos
-from train.data import Example
 
 WEIGHTINGS = ("adm", "printed", "balanced", "psnr")
 ERROR_FLOOR = 0.15

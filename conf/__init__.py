@@ -1,1 +1,0 @@
-"""Hydra config groups."""
