@@ -1,5 +1,6 @@
 """Where results go, what a repeat does, and what a full disk leaves."""
 
+import os
 import resource
 from contextlib import contextmanager
 
@@ -74,7 +75,9 @@ def test_a_repeat_does_only_what_is_missing(tmp_path, form):
     assert cli(*arguments) == 0
     whole = contents(tmp_path / "out")
     assert whole.keys() == {f"{stem}.{form or 'png'}" for stem in "abc"}
-    next((tmp_path / "out").glob("b.*")).unlink()
+    # What a kill while writing leaves.
+    cut = next((tmp_path / "out").glob("b.*")).rename(tmp_path / "out" / f".{'0' * 32}.partial")
+    os.utime(cut, (0, 0))
     assert (cli(*arguments), Unchanged.calls) == (0, 1)
     assert (cli(*arguments), Unchanged.calls) == (0, 0)
     assert contents(tmp_path / "out") == whole

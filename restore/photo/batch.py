@@ -11,7 +11,7 @@ from pathlib import Path
 from restore.config.cli import describe
 from restore.config.objects import USER_ERRORS
 from restore.errors import RestoreError, require
-from restore.files.atomic import atomic_path
+from restore.files.atomic import atomic_path, remove_partials
 from restore.files.digests import file_digest
 from restore.files.metadata import Metadata
 from restore.files.photo import Photo
@@ -47,6 +47,9 @@ def restore_files(options: Namespace) -> int:
             "--quality is for JPEG files. Write a .jpg, or add --format jpg.",
         )
     restorer = Restorer(options.sampler, options.prior, options.device, options.config_dir)
+
+    for folder in {errand.target.parent for errand in errands}:
+        remove_partials(folder, shared=True)
 
     restored = failures = 0
     for errand in errands:

@@ -138,7 +138,7 @@ def encode_tiff(pages: Iterable[Photo]) -> bytes:
     # tifffile writes no EXIF directories, so they are appended and its pointers are filled in.
     file.seek(0)
     with tifffile.TiffFile(file) as written:
-        places = [{tag.code: tag.offset for tag in page.tags} for page in written.pages]  # type: ignore[union-attr]
+        places = [{tag.code: tag.offset for tag in page.tags} for page in written.pages]
     for place, directories in zip(places, branches, strict=True):
         for pointer, entries in directories.items():
             file.write(bytes(file.seek(0, io.SEEK_END) % 2))
