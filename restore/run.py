@@ -30,6 +30,8 @@ class Denoiser(Protocol):
 
     def __call__(self, noisy: Tensor, rho: float, scale: int) -> Prediction: ...
 
+    def call(self, method: str, *arguments: Tensor | int) -> tuple[Tensor, ...]: ...
+
 
 class Run:
     """The state x that these methods take is x_t = alpha x_0 + sigma eps, at its level's scale."""
@@ -64,7 +66,7 @@ class Run:
 
     def call(self, method: str, *arguments: Tensor | int) -> tuple[Tensor, ...]:
         """Another method of the prior, which returns a tuple of tensors. It is not counted."""
-        return self.denoiser.call(method, *arguments)  # type: ignore[attr-defined]
+        return self.denoiser.call(method, *arguments)
 
     def denoise(self, x: Tensor, level: Level) -> Tensor:
         """The estimate of x_0."""

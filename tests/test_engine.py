@@ -11,6 +11,7 @@ from eval.bench.cells import Cell, all_cells, quick_cells
 from eval.bench.timing import Bench
 from restore.engine import REFERENCE, Engine, EngineSettings
 from restore.engine.denoiser import PlainDenoiser
+from restore.engine.memory import peak_megabytes
 from restore.errors import RestoreError
 from restore.operators import Draw, identity
 from restore.priors import Prior, load_compact
@@ -94,6 +95,12 @@ def test_a_batch_that_runs_out_of_memory_is_halved(error, count, first, fits, mo
     results = [images for _, images in batches]
     assert (32 * torch.cat(results)[:, 0, 0, 0]).tolist() == list(range(count))
     assert len(results[0]) >= min(count, first, (fits + 1) // 2)
+
+
+def test_a_gpus_peak_is_what_tensors_took_and_not_what_is_in_reserve(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "max_memory_allocated", lambda device: 3 << 20)
+    monkeypatch.setattr(torch.cuda, "max_memory_reserved", lambda device: 900 << 20)
+    assert peak_megabytes(torch.device("cuda")) == 3
 
 
 def test_other_errors_are_not_taken_for_a_full_device():

@@ -4,10 +4,13 @@ import os
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from helpers import TINY_COMPACT, face, make_draw, preset, rms
 
+from eval.metrics import fid, perceptual
+from restore import Restorer
 from restore.engine import Engine, EngineSettings, devices, memory
 from restore.engine.process import tune_process
 from restore.errors import RestoreError
@@ -58,10 +61,15 @@ HOSTS = {
 
 @pytest.mark.parametrize("host", HOSTS)
 def test_the_hosts_settings_change_nothing(host, weights):
-    y = face(8)
-    expected = guided(weights, y)
+    y, photo = face(8), np.arange(192, dtype=np.uint8).reshape(8, 8, 3)
+
+    def restored():
+        return Restorer(DPS(2), weights, "cpu")(photo, "gamma_blur", blur_sigma=0.3, noise=0.05)
+
+    expected, expected_photo = guided(weights, y), restored()
     with HOSTS[host]():
         assert rms(guided(weights, y), expected) < 1e-6
+        assert np.abs(restored() - expected_photo.astype(int)).max() <= 1
 
 
 @pytest.mark.parametrize(("precision", "convolutions"), [("float32", "ieee"), ("bfloat16", "tf32")])
@@ -76,6 +84,20 @@ def test_only_convolutions_ever_use_tf32(precision, convolutions, weights):
     with precision_of(backends.cuda.matmul, "tf32"):
         guided(weights, face(8), Looking(), precision)
     assert seen == [convolutions, "ieee"]
+
+
+def test_metrics_are_never_in_tf32(monkeypatch):
+    class Looking(torch.nn.Module):
+        def forward(self, *images):
+            seen.append(backends.cudnn.conv.fp32_precision)
+            return torch.zeros(1)
+
+    seen, pixels = [], np.zeros((2, 2, 3), np.uint8)
+    monkeypatch.setattr(perceptual, "load_lpips", lambda backbone: Looking())
+    monkeypatch.setattr(fid, "load_inception", Looking)
+    perceptual.lpips_distance("vgg", pixels, pixels, torch.device("cpu"))
+    fid.features([pixels], torch.device("cpu"))
+    assert seen == ["ieee", "ieee"]
 
 
 def test_only_the_commands_tune_the_process(weights, monkeypatch, empty_cache):

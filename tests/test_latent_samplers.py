@@ -53,6 +53,9 @@ class Denoiser:
     def __call__(self, noisy, rho, scale):
         return self.prior.predict_with(noisy, rho, self.prior.embedding)
 
+    def call(self, method, *arguments):
+        return getattr(self.prior, method)(*arguments)
+
 
 def space(size=4, reduction=2, gain=0.5, y=None):
     operator = ops.from_function(make_draw((size, size)), lambda x: gain * x, linear=True)

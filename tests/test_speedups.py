@@ -5,11 +5,12 @@ import gc
 import fake_cuda
 import pytest
 import torch
-from helpers import TINY_COMPACT, face, make_draw, randn, rms
+from helpers import TINY_COMPACT, config, face, make_draw, preset, randn, rms
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from eval.run import evaluate
 from restore.engine import Engine, EngineSettings, fast_denoiser, graphs
 from restore.engine.trust import excerpt
 from restore.operators import identity
@@ -217,3 +218,18 @@ def test_any_method_is_checked_compiled_and_replayed(cuda, compiler):
         total, carried = engine.denoiser.call("scaled", times, x, carried)
         assert total.equal(times * x + before)
     assert (len(compiler), len(cuda.live), engine.dropped) == (2, 2, {})
+
+
+def test_a_summary_names_what_was_dropped(photos, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(torch, "compile", lambda call, **_: lambda noisy, rho: (-noisy, None))
+    data = ["dataset=folder", f"dataset.root={photos}", "dataset.size=16", "task=inpainting"]
+    options = ["sampler.steps=3", "engine.compile=true", "engine.device=cpu"]
+    summary = evaluate(config("eval", *data, *options, f"output_dir={tmp_path}/o"))
+    assert list(summary["dropped_speedups"]) == ["compile"]
+    assert "without compile" in capsys.readouterr().out
+
+
+def test_the_trained_few_call_sampler_keeps_bfloat16():
+    engine = engine_for(preset("prior", "turbo"), "bfloat16")
+    restored(engine, preset("sampler", "subdaps_turbo"))
+    assert (engine.dtype, engine.dropped) == (torch.bfloat16, {})

@@ -13,7 +13,7 @@ from restore.files.weights import write_described
 from restore.learning.example import Example
 from restore.maths.scaling import Size, size_of
 from restore.networks.latent_operator import latent_operator_network
-from restore.operators import Degradation, Draw
+from restore.operators import Degradation, Draw, Operator
 from restore.priors.latent import LatentPrior
 from restore.samplers.latent.silo import CODE_LIMIT
 from restore.samplers.latent.space import Decoder
@@ -36,6 +36,7 @@ class OperatorTraining(ScheduledModule):
         super().__init__(optimization)
         self._frozen = [prior]  # In a list, so that it stays out of the checkpoints.
         self.degradation, self.max_noise = degradation, max_noise
+        self._operators: dict[Size, Operator] = {}
         self.header = header | {"channels": prior.channels, "autoencoder": prior.autoencoder_digest}
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
@@ -56,9 +57,7 @@ class OperatorTraining(ScheduledModule):
         images, sigma = batch.images[1], self.max_noise * batch.quantile
         encode = Decoder(self._frozen[0], size_of(images)).lift
         with torch.no_grad(), float32_arithmetic(), torch.autocast(self.device.type, enabled=False):
-            operator = self.degradation(
-                Draw(size_of(images), [np.random.default_rng(0)], self.device)
-            )
+            operator = self._operator(size_of(images))
             clean = operator(images)
             noise = batch.noises[1][:, : clean.shape[1], : clean.shape[2], : clean.shape[3]]
             target = encode(operator.lift(clean + sigma[:, None, None, None] * noise)).clamp(
@@ -66,6 +65,13 @@ class OperatorTraining(ScheduledModule):
             )
             codes = encode(images)
         return (self.network(codes, sigma) - target).abs().mean()
+
+    def _operator(self, size: Size) -> Operator:
+        """Made once, since that waits for the device."""
+        if size not in self._operators:
+            draw = Draw(size, [np.random.default_rng(0)], self.device)
+            self._operators[size] = self.degradation(draw)
+        return self._operators[size]
 
     def export(self, path: Path, dtype: torch.dtype, notes: dict[str, Any]) -> None:
         write_described(path, self.network, self.header | {"notes": notes}, dtype)

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from eval.device_check.cases import NOISE, measure, photos
 from eval.device_check.findings import Finding, attempt, describe_dropped
 from restore.config.presets import Situation
 from restore.engine import Engine, EngineSettings, Restoration
 from restore.engine.devices import pick_device
+from restore.schedule import staged
 
 TASKS = {"ffhq": "inpainting", "imagenet": "hdr"}
-SIDE, STEPS = 256, 100
+SIDE, STEPS, SCALES = 256, 100, [1, 2, 4]
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Plan:
 
 
 PLANS = {"cuda": Plan(STEPS, 32, runs_alone=2), "mps": Plan(9, 2, runs_alone=2)}
-SLOW_DEVICE = Plan(3, 2, batch_side=128)
+SLOW_DEVICE = Plan(4, 2, batch_side=128)
 
 
 def check_networks(settings: EngineSettings) -> Iterator[Finding]:
@@ -42,16 +43,21 @@ def check_networks(settings: EngineSettings) -> Iterator[Finding]:
         yield from _check_network(network, note, replace(chosen, batch_size=plan.batch), plan)
 
 
+def _work(steps: int) -> float:
+    """In calls at full size."""
+    return sum(level.scale**-2 for level in staged([1.0] * steps, SCALES, SCALES))
+
+
 def _check_network(name: str, note: str, settings: EngineSettings, plan: Plan) -> Iterator[Finding]:
-    task, engines = TASKS[name], []
+    task = TASKS[name]
     sampler = Situation("subdaps_pp", "adm", task).make("sampler", "subdaps_pp", steps=plan.steps)
 
+    @cache
+    def load() -> Engine:
+        return Engine(Situation().make("prior", name, weights="random", scales=SCALES), settings)
+
     def time(count: int, side: int, runs: int) -> tuple[bool, str]:
-        if not engines:
-            prior = Situation().make("prior", name, weights="random", scales=[1, 2, 4])
-            engines.append(Engine(prior, settings))
-            del prior
-        engine = engines[0]
+        engine = load()
 
         def work(seeds: Sequence[int], batches_left: int) -> Restoration:
             problem = measure(task, photos(len(seeds), side).to(engine.device))
@@ -59,7 +65,7 @@ def _check_network(name: str, note: str, settings: EngineSettings, plan: Plan) -
 
         engine.reset_peak_memory()
         batch, result = next(engine.in_batches(range(count), sampler, (side, side), work))
-        seconds = result.seconds / len(batch) * STEPS / plan.steps
+        seconds = result.seconds / len(batch) * _work(STEPS) / _work(plan.steps)
         peaks = (f"{mb:.0f} MB at {side // scale}" for scale, mb in engine.peak_memory().items())
         return not engine.dropped and not any(result.failures), (
             f"{'~' * (plan.steps < STEPS)}{seconds:.3g} s an image of {side} pixels in a batch of "

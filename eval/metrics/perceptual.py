@@ -6,8 +6,6 @@ from eval.metrics.fidelity import Pixels
 from restore.engine.host import float32_arithmetic
 from restore.jobs.perceptual import load_lpips
 
-__all__ = ["load_lpips", "lpips_distance"]
-
 
 @float32_arithmetic()
 def lpips_distance(backbone: str, truth: Pixels, image: Pixels, device: torch.device) -> float:

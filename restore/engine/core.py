@@ -173,10 +173,8 @@ class Engine:
         ):
             yield
 
-    kernel_settings = working
-
     def _failures(self, run: Run, images: Tensor) -> list[str | None]:
-        limit = float("inf") if self.prior.digest == "random" else WILD
+        limit = float("inf") if self.prior.untrained else WILD
         wild = ~(images.abs().mean(dim=(1, 2, 3)) < limit)
         steps = run.diverged_at.masked_fill(wild & (run.diverged_at < 0), run.step).tolist()
         return [

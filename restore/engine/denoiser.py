@@ -88,7 +88,3 @@ class PlainDenoiser:
     def release(self) -> None:
         """Give back the memory that is held between calls."""
         self.peaks.clear()
-
-
-def rehearse(call: Call, noisy: Tensor, level: Tensor) -> None:
-    evaluate(call, [noisy, level])

@@ -5,6 +5,7 @@ and dropped if it disagrees or fails.
 """
 
 import logging
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -100,7 +101,7 @@ class FastDenoiser(PlainDenoiser):
         if "bfloat16" in self.dropped:  # Earlier calls may have left features in it.
             tensors = list(map(_widened, tensors))
 
-        key = (method, gradients, *((x.shape, x.dtype) for x in tensors))
+        key = (method, gradients, *((x.shape, x.stride(), x.dtype) for x in tensors))
         eager = method.of(self.prior)
         shape = self._shapes.setdefault(key, _Shape(eager))
         if noisy not in shape.trusted and (shape.compiled or self._compiling_pays(shape)):
@@ -146,7 +147,7 @@ class FastDenoiser(PlainDenoiser):
             try:
                 compare(fast, exact, corner, tolerance, CPU)
             except (RuntimeError, ValueError, AssertionError):  # A network may take one size only.
-                compare(fast, exact, tensors, tolerance, CPU)
+                compare(fast, exact, excerpt(tensors, sys.maxsize), tolerance, CPU)
             self._checked.add(key)
 
     def _compiling_pays(self, shape: _Shape) -> bool:

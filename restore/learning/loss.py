@@ -9,6 +9,7 @@ from torch import Tensor
 
 from restore.errors import require
 from restore.learning.example import Example
+from restore.maths.transfer import send
 from restore.priors import Prior
 from restore.priors.base import NoisePrior
 from restore.schedule import training_rhos
@@ -72,8 +73,11 @@ class DenoisingLoss:
             )
             rho = log_rho.exp().clamp(0.005, 160)
             return rho, rho
-        linear = torch.tensor(training_rhos()).to(quantile)
-        rhos = prior.log_rhos.exp() if isinstance(prior, NoisePrior) else linear
+        rhos = (
+            prior.log_rhos.exp()
+            if isinstance(prior, NoisePrior)
+            else send(training_rhos(), quantile)
+        )
         timestep = (quantile * len(rhos)).long().clamp(max=len(rhos) - 1)
         # The first timestep has no earlier level; the second stands in, as its variance does in ADM.
         return rhos[timestep], rhos[(timestep - 1).abs()]

@@ -66,7 +66,7 @@ class Compressed(Operator):
         """Fit `inner` to the likely picture before compression: the estimate's own, with each
         coefficient moved to its mean within the measured interval."""
         expected = self.inner(estimate)
-        spread = noise_sigma * torch.as_tensor(1 + 1 / weight).sqrt()[..., None, None]
+        spread = noise_sigma * (y.new_ones(()) + 1 / weight).sqrt()[..., None, None]
         pairs = zip(self._coefficients(expected), self._coefficients(y), self.steps, strict=True)
         moves = [
             truncated_normal(own, spread, measured - step / 2, measured + step / 2)[1] - own

@@ -9,6 +9,8 @@ from numpy.polynomial.chebyshev import chebinterpolate
 from numpy.typing import NDArray
 from torch import Tensor
 
+from restore.maths.transfer import send
+
 Spectral = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 
@@ -29,8 +31,8 @@ def apply_functions(
     table = np.array([series[bound] for bound in bounds]).T  # Degree, term, image.
     top = int(np.flatnonzero(table.any(axis=(1, 2))).max(initial=0))
     like = terms[0][1]
-    coefficients = torch.tensor(table[..., None, None, None]).to(like)
-    stretch = like.new_tensor([2 / bound for bound in bounds])[:, None, None, None]
+    coefficients = send(table[..., None, None, None], like)
+    stretch = send([2 / bound for bound in bounds], like)[:, None, None, None]
 
     current, later = torch.zeros_like(like), torch.zeros_like(like)
     for degree in range(top, -1, -1):

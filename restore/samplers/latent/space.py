@@ -70,9 +70,8 @@ class LatentSpace:
         """The estimate under each image's own text embedding, differentiable in both."""
         self.run.network_calls += self.prior.evaluations
         with torch.enable_grad():
-            return self.prior.predict_with(
-                z / level.alpha, z.new_full((1,), level.rho), embedding
-            ).image
+            rho = z.new_full((1,), level.rho)
+            return self.run.call("predict_with", z / level.alpha, rho, embedding)[0]
 
     def pull_back(self, estimate: Tensor, source: Tensor, v: Tensor) -> Tensor:
         self.run.backward_passes += self.prior.evaluations
