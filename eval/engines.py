@@ -7,7 +7,7 @@ from restore.config.objects import create, targets
 from restore.engine import Engine, EngineSettings
 from restore.errors import require
 from restore.files.digests import json_digest
-from restore.jobs.identity import file_stamps, is_own, weights_digest
+from restore.jobs.identity import by_content, file_stamps, is_own, weights_digest
 from restore.priors import Prior
 
 _latest: dict[str, Engine] = {}
@@ -21,12 +21,12 @@ def engine_for(prior: dict[str, Any], settings: EngineSettings) -> Engine:
         _latest.clear()
         loaded = create(prior)
         if own:
-            _identify(loaded)
+            _identify(loaded, prior)
         _latest[key] = Engine(loaded, settings)
     return _latest[key]
 
 
-def _identify(prior: Prior) -> None:
+def _identify(prior: Prior, settings: dict[str, Any]) -> None:
     require(isinstance(prior, Prior), "A prior must be a subclass of restore.priors.Prior.")
     if not prior.untrained:
-        prior.digest = json_digest([prior.digest, weights_digest(prior)])
+        prior.digest = json_digest([prior.digest, weights_digest(prior), by_content(settings)])

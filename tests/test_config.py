@@ -17,6 +17,7 @@ from restore.config.named import Method
 from restore.config.options import compose, options
 from restore.config.presets import Situation
 from restore.files.packaged import CONF
+from restore.jobs.identity import by_content
 from restore.priors.latent import load_compact_latent
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "own"
@@ -107,3 +108,9 @@ def test_a_host_programs_hydra_is_neither_used_nor_changed(tmp_path, monkeypatch
         assert Situation(folders=[CONF]).make("sampler", "subdps").scales == [4, 2, 1]
         assert GlobalHydra.instance().hydra is hosts
         assert str(hydra.version.getbase()) == "1.2"
+
+
+def test_an_installed_package_may_be_a_target():
+    found = by_content({"_target_": "skimage.util.invert", "_partial_": True})
+    assert len(found["code"]) == 16
+    assert found["code"] != by_content({"_target_": "PIL.Image.new"})["code"]

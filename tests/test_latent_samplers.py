@@ -219,3 +219,24 @@ def test_flowdps_descends_its_weighted_residual(weighting):
     z = model.randn().requires_grad_()
     [gradient] = torch.autograd.grad(norm(weigh[weighting](y - model.operator(z))), z)
     assert rms(FlowDPS(weighting=weighting).descent(model, z.detach()), -gradient) < 1e-4
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        ReSample(40, pixel_iterations=4, latent_iterations=4),
+        LatentDAPS(steps=4, inner_steps=3),
+        P2L(9, project_every=4, prompt_rate=0.1),
+        FlowDPS(steps=4, rate=1.0),
+        lambda run: SILO(steps=5).sample(LatentSpace(run), lambda codes: 0.5 * codes),
+    ],
+    ids=["resample", "latent_daps", "p2l", "flowdps", "silo"],
+)
+def test_an_image_is_the_same_alone_and_in_a_batch(sample):
+    truth = randn(3, 3, 8, 8) * torch.tensor([1, 0.3, 0.01])[:, None, None, None]
+
+    def restore(images, seeds):
+        mask = ops.random_mask(make_draw((8, 8), seeds), 0.5)
+        return sample(make_run(mask, mask(images), denoiser=Denoiser(2), seeds=seeds))
+
+    assert rms(restore(truth, (0, 1, 2))[1:2], restore(truth[1:2], (1,))) < 1e-9

@@ -121,11 +121,15 @@ def test_a_mask_hides_exactly_its_share_and_differs_between_images():
 @pytest.mark.parametrize("task", ["gamma_blur", "phase_retrieval", "hdr"])
 def test_nonlinear_derivatives_agree_with_finite_differences(task):
     operator = preset("operator", task)(make_draw((9, 12)))
-    x, d = (0.1 if task == "hdr" else 0.7) * randn(1, 3, 9, 12), randn(1, 3, 9, 12, seed=1)
+    x, d = 0.7 * randn(1, 3, 9, 12), randn(1, 3, 9, 12, seed=1)
     value, push, pull = operator.linearize(x)
     slope = (operator(x + 1e-6 * d) - operator(x - 1e-6 * d)) / 2e-6
     r = randn(*value.shape, seed=2)
-    assert rms(push(d), slope) < 1e-6
+    clipped = (slope == 0) & (task == "hdr")
+    assert rms(push(d) * ~clipped, slope) < 1e-6
+    if task == "hdr":  # Its push only sizes steps, and fades out past the clip.
+        assert 0.3 < float(clipped.double().mean()) < 0.7
+        assert rms((push(d) / d)[clipped], 2 / (2 * x[clipped].abs() - 1).cosh() ** 2) < 1e-9
     assert float((pull(r) * d).sum()) == pytest.approx(float((r * slope).sum()), abs=1e-5)
 
 

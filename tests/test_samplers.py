@@ -101,11 +101,12 @@ def test_divergence_names_the_step_and_spares_the_other_images(engine, jump):
 def test_the_fast_engine_keeps_the_result(engine, task):
     truth = face(64)
     operator, y = problem(task, truth)
-    fast = Engine(load_compact(), EngineSettings(device="cpu"))
+    fast = Engine(load_compact(), EngineSettings("cpu", precision="bfloat16"))
     errors = [
         rms(e.restore(SubDAPSPlusPlus(30), operator, y, 0.05, [0]).images, truth)
         for e in (engine, fast)
     ]
+    assert (engine.dtype, fast.dtype) == (torch.float32, torch.bfloat16)
     assert errors[0] < 0.8 * rms(y, truth)
     assert errors[1] == pytest.approx(errors[0], rel=0.006)  # 0.05 dB.
 
@@ -124,14 +125,17 @@ def test_subdaps_fast_keeps_its_budget(available, steps):
 @pytest.mark.parametrize(
     "task", ["inpainting", "super_resolution", "gaussian_blur", "hdr", "gamma_blur"]
 )
-def test_subdaps_fast_keeps_up_with_subdaps_pp(engine, task, sigma):
+def test_subdaps_fast_against_subdaps_pp(engine, task, sigma):
     truth = face(192)[..., 50:114, 60:124]
     operator, y = problem(task, truth, sigma=sigma)
     fast, paper = (
         rms(engine.restore(preset("sampler", name, task), operator, y, sigma, [0]).images, truth)
         for name in ("subdaps_fast", "subdaps_pp")
     )
-    assert fast < 1.06 * paper  # 0.5 dB.
+    claimed = (
+        operator.linear and sigma == 0.05
+    )  # There it must win, and elsewhere be within 0.5 dB.
+    assert fast < (1 if claimed else 1.06) * paper
 
 
 def test_subdaps_fast_fills_holes_without_small_sizes(engine):

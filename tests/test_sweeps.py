@@ -22,7 +22,7 @@ from eval.statuses import Sweep, unfinished_jobs
 from eval.sweep import run_in_sweep
 from restore.config.objects import create
 from restore.config.options import options
-from restore.config.presets import choose
+from restore.config.presets import Situation, choose
 from restore.files.packaged import CONF
 from restore.jobs.tracking import tracked
 
@@ -101,9 +101,10 @@ def test_a_job_that_is_stopped_for_requeueing_has_not_failed(tmp_path, monkeypat
 def test_every_value_of_an_experiment_composes(experiment):
     axes = OmegaConf.load(CONF / "experiment" / f"{experiment}.yaml").hydra.sweeper.params
     for key, values in axes.items():
-        for value in values.split(",")[-2:] if key != "sampler" else values.split(","):
+        for value in values.split(","):
             settings = config("eval", f"experiment={experiment}", f"{key}={value}")
-            assert callable(create(choose(settings["sampler"])))
+            settings = Situation.of(settings, "eval").resolve(settings)
+            assert all(callable(create(settings[group])) for group in ("sampler", "operator"))
 
 
 def test_different_measurements_never_share_a_column(runs):

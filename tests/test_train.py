@@ -11,6 +11,7 @@ from helpers import (
     TINY_COMPACT,
     command,
     config,
+    face,
     logged_keys,
     randn,
     rms,
@@ -27,6 +28,7 @@ from eval.run import evaluate
 from restore.config.presets import Situation
 from restore.errors import RestoreError
 from restore.learning.loss import DenoisingLoss, variational_bits
+from restore.learning.muon import MUON_RATE_RATIO, Muon
 from restore.priors import Prediction, Prior, load_checkpoint, load_compact
 from restore.priors.checkpoint import read_header
 from restore.schedule import rho_at
@@ -66,22 +68,64 @@ class Halving(Prior):
         return Prediction(noisy / 2)
 
 
-@pytest.mark.parametrize("weighting", ["adm", "printed", "balanced", "psnr"])
+@pytest.mark.parametrize("weighting", ["adm", "printed"])
 def test_the_loss_against_a_hand_computation(weighting):
     images = {s: torch.full((1, 3, 8 // s, 8 // s), 0.6) for s in (1, 2, 4)}
     noises = {s: torch.full_like(image, 0.1 * s) for s, image in images.items()}
     terms = DenoisingLoss(weighting)(Halving(), Example(images, noises, torch.tensor([0.5])))
-    rho = {"balanced": math.exp(-1.1), "psnr": math.exp(-1.8)}.get(weighting, rho_at(501))
+    rho = rho_at(501)
     for scale in (1, 2, 4):
         error = ((0.6 + rho * 0.1 * scale) / 2 - 0.6) ** 2
-        relative = error * (1 / rho**2 + 55 / rho + 4)
-        expected = {
-            "adm": error / rho**2,
-            "printed": error / scale**2,
-            "balanced": relative / scale**2,
-            "psnr": math.log(relative + 0.15) / scale**2,
-        }
-        assert float(terms[scale]) == pytest.approx(expected[weighting], rel=1e-4)
+        expected = error / rho**2 if weighting == "adm" else error / scale**2
+        assert float(terms[scale]) == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_balanced_loss_is_near_one_for_a_good_prior_at_any_level():
+    prior, photo, noise = (
+        load_compact(),
+        face(192)[..., 50:114, 60:124],
+        randn(1, 3, 64, 64).float(),
+    )
+    for quantile in (0.05, 0.3, 0.7, 0.95):
+        example = Example({1: photo}, {1: noise}, torch.tensor([quantile]))
+        assert 1 < DenoisingLoss("balanced")(prior, example)[1] < 1.5
+
+
+@pytest.mark.parametrize(
+    ("weighting", "median", "doubling"), [("balanced", 0.33, torch.div), ("psnr", 0.17, torch.sub)]
+)
+def test_the_relative_losses_levels_and_growth(weighting, median, doubling):
+    """Twice the error costs four times as much, or under `psnr` the logarithm of four more."""
+    levels = []
+
+    class Blank(Prior):
+        def predict(self, noisy, rho):
+            levels.append(float(rho))
+            return Prediction(0 * noisy)
+
+    def terms(error, quantile=0.5):
+        images = {s: torch.full((1, 3, 4 // s, 4 // s), error) for s in (1, 2)}
+        return DenoisingLoss(weighting)(Blank(), Example(images, images, torch.tensor([quantile])))
+
+    small, large = terms(1.0), terms(2.0)
+    expected = 4 if weighting == "balanced" else math.log(4)
+    assert float(doubling(large[1], small[1])) == pytest.approx(expected, rel=1e-3)
+    assert float(small[1] / small[2]) == pytest.approx(4)
+    terms(1.0, 0.0), terms(1.0, 1.0)
+    assert sorted(set(levels)) == pytest.approx([0.005, median, 160], rel=0.03)
+
+
+def test_muon_steps_along_the_gradients_singular_vectors_and_adam_takes_the_rest():
+    kernel, bias = torch.ones(16, 16, 3, 3), torch.zeros(16)
+    kernel.grad = (randn(16, 16, 3, 3) * torch.logspace(0, -1.5, 16)[:, None, None, None]).float()
+    bias.grad = randn(16).float()
+    Muon([kernel, bias], lr=0.01, weight_decay=0.5).step()
+    left, _, right = torch.linalg.svd(kernel.grad.flatten(1), full_matrices=False)
+    rate = 0.01 * MUON_RATE_RATIO
+    step = left.T @ (1 - 0.5 * rate - kernel.flatten(1)) @ right.T / rate
+    assert ((step.diag() > 0.65) & (step.diag() < 1.25)).all()
+    assert rms(step, step.diag().diag()) < 0.02
+    assert rms(bias, -0.01 * bias.grad.sign()) < 1e-6
 
 
 def test_the_variational_term_against_ddpms_formulas():
@@ -139,8 +183,12 @@ def test_training_lowers_the_error_and_the_export_describes_itself(eight, tmp_pa
 def test_accumulation_checkpointing_and_two_processes_keep_the_result(eight, tmp_path):
     common = ["optimizer.name=adamw", "optimizer.warmup=0", "trainer.max_steps=4"]
     two = ["trainer.devices=2", "trainer.strategy=ddp", "wandb.mode=disabled"]
+    (tmp_path / "eval.py").write_text("raise ImportError")  # A user's script of that name.
     processes = start(
-        "train", *arguments(eight, tmp_path / "ddp", *common, *two), **slurm_task(0, 1)
+        "train",
+        *arguments(eight, tmp_path / "ddp", *common, *two),
+        cwd=tmp_path,
+        **slurm_task(0, 1),
     )
     plain = fit(eight, tmp_path / "plain", *common)
     lean = fit(

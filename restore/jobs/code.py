@@ -4,6 +4,7 @@ import ast
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -32,12 +33,17 @@ def library_digest(modules: Iterable[str]) -> str:
 
 
 def own_digest(module: str) -> str | None:
-    """Of a user's module and of all that it imports, but for other installed packages."""
+    """Of a user's module and of all that it imports, but for installed packages.
+
+    If it is in such a package itself, that counts whole, which is quicker than following imports.
+    """
+    if (package := _spec(module.partition(".")[0])) and _is_installed(package):
+        return _package_digest(Path(str(package.origin)))
     digests = sorted(s.digest for name, s in _closure([module]).items() if not _is_ours(name))
     return (digests[0] if len(digests) == 1 else json_digest(digests))[:16] if digests else None
 
 
-def imported_names(source: bytes, package: str) -> Iterator[str]:
+def _imported_names(source: bytes, package: str) -> Iterator[str]:
     """Every name that might be a module which the source imports, at its top or later."""
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
@@ -48,9 +54,14 @@ def imported_names(source: bytes, package: str) -> Iterator[str]:
             yield from (f"{parent}.{alias.name}" for alias in node.names)
 
 
+@cache
+def _package_digest(origin: Path) -> str:
+    files = origin.parent.rglob("*.py") if origin.stem == "__init__" else [origin]
+    return json_digest(sorted(map(file_digest, files)))[:16]
+
+
 def _closure(roots: Iterable[str]) -> dict[str, Source]:
     pending, found, seen = list(roots), {}, set()
-    packages = {name.partition(".")[0] for name in pending}
     while pending:
         if (name := pending.pop()) in seen:
             continue
@@ -58,7 +69,7 @@ def _closure(roots: Iterable[str]) -> dict[str, Source]:
         top, room, *_ = (*name.split("."), "")
         if (top == "restore" and room != METHODS) or not (spec := _spec(name)):
             continue
-        if top == "restore" or top in packages or not _is_installed(spec):
+        if _is_ours(name) or not _is_installed(spec):
             found[name] = _source(spec)
             pending += found[name].imports
     return found
@@ -85,7 +96,7 @@ def _source(spec: ModuleSpec) -> Source:
     if id(spec) not in _first_seen:
         path = Path(str(spec.origin))
         try:
-            imports = list(imported_names(path.read_bytes(), spec.parent or ""))
+            imports = list(_imported_names(path.read_bytes(), spec.parent or ""))
         except (SyntaxError, ValueError, ImportError):  # Compiled, or broken and never imported.
             imports = []
         _first_seen[id(spec)] = spec, Source(file_digest(path), imports)

@@ -8,11 +8,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock
-
 from restore.config.checks import require_count, require_keys
 from restore.errors import RestoreError, require
-from restore.files.downloads import Source, fetch
+from restore.files.downloads import Source, fetch, turn_to_write
 from restore.files.images import MAX_PIXELS, list_images
 
 Split = Literal["train", "test"]
@@ -104,11 +102,11 @@ def _imagenet_order(path: Path) -> tuple[int, str]:
 def _download_div2k(split: Split) -> Path:
     name, megabytes = ("DIV2K_train_HR", 3530) if split == "train" else ("DIV2K_valid_HR", 449)
     source = Source(f"{name}.zip", megabytes, url=f"{DIV2K_URL}/{name}.zip")
-    archive = fetch(source, otherwise="pass an unpacked copy as dataset.root=FOLDER")
-    folder = archive.with_suffix("")
-    with FileLock(archive.with_suffix(".lock")):  # Several processes may share the job.
+    folder = source.cache_path.with_suffix("")
+    with turn_to_write(folder):  # Several processes may share the job.
         if not folder.is_dir():
+            archive = fetch(source, otherwise="pass an unpacked copy as dataset.root=FOLDER")
             with zipfile.ZipFile(archive) as bundle:
-                bundle.extractall(archive.with_suffix(".partial"))
-            archive.with_suffix(".partial").rename(folder)
+                bundle.extractall(folder.with_suffix(".partial"))
+            folder.with_suffix(".partial").rename(folder)
     return folder

@@ -3,18 +3,10 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from tqdm import tqdm
 
 LAYOUT = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} images [{elapsed} so far, {remaining} left]"
-
-
-class HiddenBar(tqdm):
-    """For a library that takes a bar's class, when its work is not worth showing."""
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options | {"disable": True})
 
 
 @contextmanager
