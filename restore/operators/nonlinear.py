@@ -150,5 +150,5 @@ def gamma_blur(
 
 
 def phase_retrieval(draw: Draw, padding: float = 0.25) -> FourierMagnitude:
-    require(padding >= 0, f"operator.padding must not be negative; it is {padding}.")
+    require(0 <= padding <= 2, f"operator.padding must be from 0 to 2; it is {padding}.")
     return FourierMagnitude(draw.size, padding)

@@ -30,6 +30,10 @@ from restore.samplers import Sampler
 
 AnyPicture = TypeVar("AnyPicture", Image.Image, NDArray[Any], Tensor)
 
+DEFAULT_SAMPLER = "subdaps_turbo"
+ZERO_SHOT_SAMPLER = "subdaps_fast"
+"""The default with a prior that was not trained through the default sampler."""
+
 
 class Restorer:
     """Loads a prior once, and then restores any number of photos.
@@ -42,12 +46,15 @@ class Restorer:
     @usual_defaults()
     def __init__(
         self,
-        sampler: str | Sampler = "subdaps_fast",
+        sampler: str | Sampler | None = None,
         prior: str | Path | Prior | None = None,
         device: str = "auto",
         config_dir: str | Path | None = None,
     ) -> None:
-        self.method = Method(sampler, config_dir)
+        if sampler is None and prior is not None:
+            prior = Method(ZERO_SHOT_SAMPLER, config_dir).load_prior(prior)
+            sampler = DEFAULT_SAMPLER if prior.unrolled else ZERO_SHOT_SAMPLER
+        self.method = Method(DEFAULT_SAMPLER if sampler is None else sampler, config_dir)
         kind = self.method.kind
         require(
             not kind.trained_for_one_operator,

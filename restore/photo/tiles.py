@@ -21,7 +21,7 @@ class Mosaic:
         longest = max(TILE // self.scale, 2 * overlap) + overlap
         rows, columns = (_spans(length, longest, overlap) for length in size)
         self.windows: list[Window] = [(row, column) for row in rows for column in columns]
-        self._blend = Blend(*([*map(self._scaled, spans)] for spans in (rows, columns)))
+        self._blend = Blend([*map(self._scaled, rows)], [*map(self._scaled, columns)])
         self.image = torch.zeros(3, size[0] * self.scale, size[1] * self.scale)
 
     @property

@@ -16,8 +16,8 @@ from restore.schedule import are_scales
 
 HINT_GAIN = 8.0
 """Brings corrections, which are a few levels of 255, to about the size of a network's inputs."""
-GRAIN = 0.05
-"""The untrained amplitude of the random texture, as a share of the last noise level."""
+MOST_GRAIN = 0.03
+"""The largest standard deviation of the random texture. It starts at about a quarter of this."""
 
 
 class TurboPrior(Prior):
@@ -73,12 +73,12 @@ class TurboPrior(Prior):
         return (_cropped(self._run(self.finisher, HINT_GAIN * hints, context, carried), hints),)
 
     def texture(
-        self, image: Tensor, noise: Tensor, context: Tensor, *carried: Tensor
+        self, image: Tensor, noise: Tensor, rho: Tensor, context: Tensor, *carried: Tensor
     ) -> tuple[Tensor]:
-        """What makes `image` look natural, in the same units. It shapes `noise` as it needs."""
+        """What to add to `image` to make it look natural: detail, and as much `noise` as suits."""
         output = self._run(self.texturer, torch.cat([2 * image, noise], dim=1), context, carried)
         detail, amplitude = _cropped(output, image).split(self.channels, dim=1)
-        return (detail + noise * (2 * GRAIN) * (4 * amplitude).sigmoid(),)
+        return (rho * detail + MOST_GRAIN * (4 * amplitude - 1).sigmoid() * noise,)
 
     def _run(
         self, part: nn.Module, images: Tensor, context: Tensor, carried: Sequence[Tensor]

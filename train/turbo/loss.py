@@ -40,8 +40,8 @@ class Problems:
         )
         return torch.cat([part.fit(x, w) for part, x, w in shares])
 
-    def unpinned(self, change: Tensor) -> Tensor:
-        shares = zip(self.parts, change.split(self.counts), strict=True)
+    def unpinned(self, noise: Tensor) -> Tensor:
+        shares = zip(self.parts, noise.split(self.counts), strict=True)
         return torch.cat([part.unpinned(x) for part, x in shares])
 
 

@@ -11,12 +11,14 @@ from restore.maths.scaling import block_mean
 from restore.networks.turbo import USUAL_NOISE
 from restore.operators import Operator
 from restore.solvers.batched import dot, ratio
+from restore.solvers.conjugate_gradient import Weight
 
 PROBE_WEIGHT = 0.02
-PROBE_SIZE = 0.1
 PROBE_ITERATIONS = 3
 UNPRECONDITIONED = 3
 """A nonlinear solve has no preconditioner, so it gets this many times the iterations."""
+USUAL_DETAIL = 0.1
+"""About the standard deviation of a photo's fine detail."""
 BANDS = (1, 2, 4, 8)
 
 
@@ -30,7 +32,7 @@ class Fittable(Protocol):
 
     def fit(self, estimate: Tensor, weight: Tensor) -> Tensor: ...
 
-    def unpinned(self, change: Tensor) -> Tensor: ...
+    def unpinned(self, noise: Tensor) -> Tensor: ...
 
 
 class Problem:
@@ -46,32 +48,38 @@ class Problem:
         self.iterations = iterations * (1 if operator.linear else UNPRECONDITIONED)
         self.sigma = math.hypot(noise_sigma, operator.own_noise)
         self._guess = operator.lift(y)
-        _, push, pull = operator.linearize(self._guess)
+        value, push, pull = operator.linearize(self._guess)
+        if operator.linear:  # Its guess may have any scale, or be no picture at all.
+            self._guess = self._guess * ratio(dot(y, value), dot(value, value))
         measured = pull(push(1 + probe))
         power = ratio(dot(measured, measured), dot(measured, 1 + probe))
         self._power = torch.where(power > 0, power, 1)
-        self._unchanged = None if operator.linear else self._probe(y, self._guess)
 
-        flat = 1 - self.unpinned(torch.ones_like(probe))
+        weight = PROBE_WEIGHT * self._power
+        flat = 1 - self._left_alone(torch.ones_like(probe), weight)
         self.start = fill_smoothly(self._guess, (2 * flat).clamp(0, 1))
         self.coverage = flat.mean(dim=1, keepdim=True).clamp(0, 1)
-        self.traits = self._traits(probe, probe - self.unpinned(probe))
+        self.traits = self._traits(probe, probe - self._left_alone(probe, weight))
 
     def fit(self, estimate: Tensor, weight: Tensor) -> Tensor:
         return self.operator.data_step(
             self.y, estimate, weight * self._power, self.sigma, self.iterations
         )
 
-    def unpinned(self, change: Tensor) -> Tensor:
-        """The part of a change to the image that a data step leaves alone."""
-        if self._unchanged is None:
-            return self._probe(torch.zeros_like(self.y), change)
-        moved = self._probe(self.y, self._guess + PROBE_SIZE * change)
-        return (moved - self._unchanged) / PROBE_SIZE
+    def unpinned(self, noise: Tensor) -> Tensor:
+        """The part of white noise for which the measurement leaves room."""
+        return self._left_alone(noise, (self.sigma / USUAL_DETAIL) ** 2)
 
-    def _probe(self, y: Tensor, x: Tensor) -> Tensor:
-        weight = PROBE_WEIGHT * self._power
-        return self.operator.data_step(y, x, weight, self.sigma, PROBE_ITERATIONS)
+    def _left_alone(self, change: Tensor, weight: Weight) -> Tensor:
+        """The part of a change to the image that a data step does not undo."""
+
+        def step(y: Tensor, x: Tensor) -> Tensor:
+            return self.operator.data_step(y, x, weight, self.sigma, PROBE_ITERATIONS)
+
+        if self.operator.linear:
+            return step(torch.zeros_like(self.y), change)
+        changed = step(self.y, self._guess + USUAL_DETAIL * change)
+        return (changed - step(self.y, self._guess)) / USUAL_DETAIL
 
     def _traits(self, probe: Tensor, pinned: Tensor) -> Tensor:
         def share(of: Tensor, whole: Tensor) -> Tensor:
