@@ -15,6 +15,7 @@ from restore import operators
 from restore.operators import Draw, Mask, Operator
 from restore.operators.downsampling import Separable
 from restore.operators.kernels import Kernel, gaussian_kernel, motion_kernel
+from restore.run import MIN_NOISE
 
 PAPERS_CUTOFF = 0.05
 
@@ -29,7 +30,9 @@ class Degradation:
     """How much of the picture lies outside the measured frame, on each side."""
     photographic: bool = True
     """Whether a camera might have made it, so that clipping and JPEG can follow."""
-    most_noise: float = 0.2
+    noise_range: tuple[float, float] = (0.007, 0.2)
+    usual_share: float = 0.5
+    """How often its plain noise is that of the paper's benchmarks."""
 
 
 Family = Callable[[Draw, np.random.Generator], Degradation]
@@ -40,7 +43,7 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 
 def noise_alone(draw: Draw, rng: np.random.Generator) -> Degradation:
-    return Degradation(operators.identity(draw), most_noise=0.42)
+    return Degradation(operators.identity(draw), noise_range=(0.015, 0.45), usual_share=0)
 
 
 def scattered_holes(draw: Draw, rng: np.random.Generator) -> Degradation:
@@ -52,14 +55,15 @@ def painted_holes(draw: Draw, rng: np.random.Generator) -> Degradation:
     side = draw.size[0]
     canvas = Image.new("L", draw.size[::-1], 1)
     pen = ImageDraw.Draw(canvas)
-    if rng.random() < 0.5:
+    if rng.random() < 0.35:
         left, top = rng.uniform(-0.2, 0.6, 2) * side
         width, height = rng.uniform(0.25, 0.7, 2) * side
         pen.rectangle((left, top, left + width, top + height), 0)
     else:
         for _ in range(rng.integers(1, 5)):
             pen.line(rng.uniform(0, side, 6).tolist(), 0, int(log_uniform(rng, 1, 12)), "curve")
-    return Degradation(Mask(draw.tensor(np.array(canvas)[None, None])), photographic=False)
+    mask = Mask(draw.tensor(np.array(canvas)[None, None]))
+    return Degradation(mask, photographic=False, noise_range=(MIN_NOISE, 0.08), usual_share=0.2)
 
 
 def reduction(draw: Draw, rng: np.random.Generator) -> Degradation:
@@ -131,15 +135,15 @@ def saturation(draw: Draw, rng: np.random.Generator) -> Degradation:
 
 
 SHARES: dict[Family, float] = {
-    noise_alone: 0.20,
+    noise_alone: 0.19,
     scattered_holes: 0.12,
-    painted_holes: 0.04,
+    painted_holes: 0.06,
     reduction: 0.16,
     papers_gaussian_blur: 0.10,
-    papers_motion_blur: 0.17,
+    papers_motion_blur: 0.18,
     cameras_blur: 0.11,
     blur_and_more: 0.03,
-    saturation: 0.07,
+    saturation: 0.05,
 }
 
 

@@ -28,13 +28,11 @@ def measure(
 ) -> Measurement:
     operator = degradation.operator
     clean = (degradation.actual or operator)(truth)
-    # Plain noise is the one damage that is more often a camera's than a benchmark's.
-    camera_share = 0.6 if operator.pointwise else 0.6 if degradation.margin else 0.25
+    camera_share = 0.55 if operator.pointwise or degradation.margin else 0.25
     if not (degradation.photographic and rng.random() < camera_share):
-        usual = rng.random() < 0.5 and degradation.most_noise < 0.4
-        sigma = PAPERS_NOISE if usual else log_uniform(rng, 0.007, degradation.most_noise)
-        if degradation.most_noise > 0.4 and rng.random() < 0.5:
-            sigma = rng.uniform(0.1, degradation.most_noise)
+        low, high = degradation.noise_range
+        sigma = rng.uniform(low, high) if rng.random() < 0.25 else log_uniform(rng, low, high)
+        sigma = PAPERS_NOISE if rng.random() < degradation.usual_share else sigma
         noise = draw.tensor(rng.standard_normal(clean.shape))
         return Measurement(operator, clean + sigma * noise, sigma)
 
