@@ -1,5 +1,7 @@
 """Restoring photos that are already degraded, from Python and from the command line."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 import torch
@@ -18,6 +20,7 @@ from restore.photo import tiles
 from restore.photo.batch import restore_files
 from restore.photo.cli import parser
 from restore.photo.damage import Damage
+from restore.photo.harms import Reduction
 from restore.samplers import Sampler
 from restore.samplers.latent import SILO
 
@@ -121,7 +124,7 @@ def test_arrays_and_tensors_come_back_as_they_went_in(restorer):
 
 @given(height=st.integers(1, 1300), width=st.integers(1, 60), scale=st.sampled_from([1, 3, 50]))
 def test_tile_weights_sum_to_one(height, width, scale):
-    mosaic = tiles.Mosaic((height // scale + 1, width), Damage("super_resolution", scale=scale))
+    mosaic = tiles.Mosaic((height // scale + 1, width), Damage((Reduction(Fraction(scale)),)))
     for window in mosaic.windows:
         mosaic.add(window, torch.ones(mosaic.tile_size))
     assert (mosaic.image - 1).abs().max() < 1e-5
@@ -237,7 +240,11 @@ def test_an_outdated_spread_is_named_and_kept(tmp_path, caplog):
     [
         ({"task": "motion_blur"}, "needs --kernel"),
         ({"task": "denoising", "scale": 2}, "does not take --scale"),
-        ({"kernel": SHAKE, "scale": 2}, "different damage"),
+        ({"task": "super_resolution", "kernel": SHAKE}, "needs --scale"),
+        ({"blur_sigma": 30, "defocus": 30}, "Together the blurs span"),
+        ({"defocus": 0}, "radius above 0"),
+        ({"scale": 0.5}, "from 1 up"),
+        ({"scale": float("nan")}, "from 1 up"),
         ({"task": "inpainting"}, "nothing to fill"),
         ({"mask": np.ones((3, 3))}, "same size"),
         ({"mask": PHOTO}, "not black and white"),
@@ -304,7 +311,8 @@ def test_without_noise_any_sampler_leaves_kept_pixels_alone():
         {"task": "denoising", "samples": "2"},
         {"task": SHAKE},
         {"blur_sigma": "1"},
-        {"scale": 2.5},
+        {"scale": "2"},
+        {"defocus": "2"},
         {"kernel": [[1, 2], [3]]},
         {"mask": object()},
         {"task": "denoising", "image": Image.new("RGB", (0, 0))},

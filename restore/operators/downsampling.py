@@ -1,5 +1,6 @@
 """Super-resolution: operators that act on rows and columns separately."""
 
+import math
 from functools import cached_property
 
 import torch
@@ -7,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from restore.errors import require
-from restore.maths.scaling import mirror
+from restore.maths.scaling import Size, mirror, reduced_size
 from restore.operators.base import Draw, LinearOperator
 from restore.solvers.conjugate_gradient import Weight
 
@@ -54,15 +55,24 @@ def bicubic(draw: Draw, factor: int = 4) -> Separable:
         isinstance(factor, int) and factor >= 1,
         f"operator.factor must be a whole number from 1 up; it is {factor}.",
     )
-    rows, columns = (_cubic_matrix(side, factor).to(draw.device, draw.dtype) for side in draw.size)
+    return reduction(draw, reduced_size(draw.size, factor), factor)
+
+
+def reduction(draw: Draw, output: Size, factor: float) -> Separable:
+    """`bicubic` by any factor. The two grids share their top left corner."""
+    rows, columns = (
+        _cubic_matrix(length, count, factor).to(draw.device, draw.dtype)
+        for length, count in zip(draw.size, output, strict=True)
+    )
     return Separable(rows, columns, factor)
 
 
-def _cubic_matrix(length: int, factor: int) -> Tensor:
-    offsets = torch.arange(-2 * factor, 3 * factor)
-    d = ((offsets.double() - (factor - 1) / 2) / factor).abs()
+def _cubic_matrix(length: int, count: int, factor: float) -> Tensor:
+    centres = (torch.arange(count, dtype=torch.float64)[:, None] + 0.5) * factor - 0.5
+    reach = math.ceil(2 * factor)
+    sources = centres.floor().long() + torch.arange(-reach, reach + 1)
+    d = ((sources - centres) / factor).abs()
     near, far = (1.5 * d - 2.5) * d**2 + 1, ((2.5 - 0.5 * d) * d - 4) * d + 2
     taps = torch.where(d <= 1, near, torch.where(d < 2, far, 0))
-    sources = mirror(torch.arange(0, length, factor)[:, None] + offsets, length)
-    matrix = taps.new_zeros(len(sources), length)
-    return matrix.scatter_add_(1, sources, (taps / taps.sum()).expand(len(sources), -1))
+    matrix = taps.new_zeros(count, length)
+    return matrix.scatter_add_(1, mirror(sources, length), taps / taps.sum(dim=1, keepdim=True))

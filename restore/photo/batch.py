@@ -27,14 +27,15 @@ from restore.photo.stamps import Stamp
 
 log = logging.getLogger(__name__)
 
-REQUEST_OPTIONS = ("kernel", "blur_sigma", "mask", "scale", "noise", "samples", "seed")
+REQUEST_OPTIONS = ("kernel", "blur_sigma", "defocus", "mask", "scale", "noise", "samples", "seed")
 
 
 def restore_files(options: Namespace) -> int:
     """Returns the number of inputs that failed."""
     request = Request(options.task or "", **{n: getattr(options, n) for n in REQUEST_OPTIONS})
-    helpers = options.kernel or options.mask
-    require(helpers is None or helpers.exists(), f"There is no file or folder {helpers}.")
+    helpers = [path for path in (options.kernel, options.mask) if path]
+    for helper in helpers:
+        require(helper.exists(), f"There is no file or folder {helper}.")
     if options.kernel and options.kernel.is_file():
         read_kernel(options.kernel)
     errands = plan(options.inputs, options.output, helpers, options.format, options.recursive)
@@ -125,7 +126,7 @@ def _checked_pages(errand: Errand, request: Request) -> Iterator[Prepared]:
         photo = read_photo(source, number)
         own_mask = isinstance(request.mask, Path) and request.mask.samefile(source)
         by_alpha = own_mask and photo.alpha is not None
-        return prepare(photo, replace(request, mask=None) if by_alpha else request)
+        return prepare(photo, replace(request, mask=None, by_alpha=True) if by_alpha else request)
 
     if len(numbers) == 1:
         check_fits(errand.target, only := [page(numbers[0])])
@@ -136,15 +137,17 @@ def _checked_pages(errand: Errand, request: Request) -> Iterator[Prepared]:
 
 
 def _announce(source: Path, page: Prepared, request: Request) -> None:
-    origin, damage, extent = "estimated" if request.noise is None else "given", page.damage, ""
-    if damage.hidden is not None:
-        extent = f", filling in {damage.hidden.float().mean():.1%} of it"
-    if damage.ignored is not None:
-        extent = f", ignoring {damage.ignored.float().mean():.1%} as overexposed or transparent"
+    origin, extent = "estimated" if request.noise is None else "given", ""
+    if page.damage.scale > 1:
+        extent += f", enlarging {float(page.damage.scale):.4g} times"
+    if (hidden := page.omissions.hidden) is not None:
+        extent += f", filling in {hidden.float().mean():.1%} of it"
+    if (ignored := page.omissions.ignored) is not None:
+        extent += f", ignoring {ignored.float().mean():.1%} as overexposed or transparent"
     log.info(
         "%s: %s, noise %.2g of the pixel range (%s)%s",
         source,
-        damage.task,
+        page.task,
         page.noise,
         origin,
         extent,

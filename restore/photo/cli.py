@@ -26,7 +26,7 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--task",
         help="motion_blur, gaussian_blur, gamma_blur, inpainting, super_resolution, "
-        "denoising or hdr; the next four options each imply one",
+        "denoising or hdr; the next five options imply one, and can be combined",
     )
     add(
         "--kernel",
@@ -41,6 +41,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="S",
         help="a Gaussian blur's standard deviation, in pixels",
     )
+    add("--defocus", type=float, metavar="R", help="the radius of a lens's blur disc, in pixels")
     add(
         "--mask",
         type=Path,
@@ -48,7 +49,7 @@ def parser() -> argparse.ArgumentParser:
         help="white where the photo is to be filled in; a file or a folder. Without it, "
         "inpainting fills transparent pixels",
     )
-    add("--scale", type=int, metavar="N", help="enlarge N times")
+    add("--scale", type=float, metavar="N", help="enlarge N times, such as 1.5 or 4")
     add(
         "--noise",
         type=float,

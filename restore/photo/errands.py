@@ -36,10 +36,11 @@ class Errand:
 
 
 def plan(
-    inputs: list[Path], output: str, helpers: Path | None, form: str | None, recursive: bool
+    inputs: list[Path], output: str, helpers: list[Path], form: str | None, recursive: bool
 ) -> list[Errand]:
-    """`helpers` is the kernel or mask, or a folder of them. It is neither an input nor overwritten."""
-    place, protected = Path(output), [] if helpers is None else [helpers, *helpers.rglob("*")]
+    """`helpers` are kernels, masks or folders of them. They are neither inputs nor overwritten."""
+    place = Path(output)
+    protected = [path for helper in helpers for path in (helper, *helper.rglob("*"))]
     sources = _find(inputs, place, {path.resolve() for path in protected}, recursive)
     folder = place.is_dir() or output.endswith(("/", os.sep))
     if len(inputs) == 1 and inputs[0].is_file() and place.suffix and not folder:

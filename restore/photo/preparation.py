@@ -1,15 +1,22 @@
 """From a photo and a request to the problem that a sampler is given."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import torch.nn.functional as F
 from torch import Tensor
 
-from restore.files.photo import Photo, on_byte_levels
+from restore.errors import require
+from restore.files.photo import MAX_PIXELS, Photo, on_byte_levels
+from restore.maths.scaling import size_of
+from restore.photo.blurs import stated_kernel
 from restore.photo.contrast import Span, used_span, widened, width_of, with_span
 from restore.photo.damage import Damage
+from restore.photo.harms import Blur, Clipping, Gaps, Harm, Reduction
 from restore.photo.holes import without_bleeding
 from restore.photo.noise_level import estimate_noise
+from restore.photo.omissions import Omissions
 from restore.photo.request import Request
 
 BYTE_LEVEL = 0.008
@@ -24,7 +31,9 @@ NEAR_THE_END = 0.99
 @dataclass(frozen=True)
 class Prepared:
     photo: Photo
+    task: str
     damage: Damage
+    omissions: Omissions
     sigma: float
     """What the sampler is told: the noise in `photo.pixels`."""
     full_span: Span
@@ -42,7 +51,7 @@ class Prepared:
     def clips(self, result: Tensor) -> bool:
         """Whether sharpening reached an end of the span that is not the true black or white."""
         (low, high), (black, white) = self.photo.span, self.full_span
-        return self.damage.kernel is not None and bool(
+        return self.damage.find(Blur) is not None and bool(
             (low > black and result.min() < -NEAR_THE_END)
             or (high < white and result.max() > NEAR_THE_END)
         )
@@ -54,22 +63,44 @@ class Prepared:
 
 
 def prepare(photo: Photo, request: Request) -> Prepared:
-    damage = Damage.of(
-        photo, request.task, request.kernel, request.blur_sigma, request.mask, request.scale
-    ).ignoring_misleading(photo)
-    full_span, deep = photo.span, not on_byte_levels(photo.pixels)
+    height, width = Reduction(request.exact_scale).size_before(size_of(photo.pixels))
+    require(
+        height * width <= MAX_PIXELS,
+        f"The result would be {width}x{height}, over the limit of "
+        f"{MAX_PIXELS // 10**6} megapixels. Lower --scale, or crop the photo.",
+    )
+    kernel, omissions = stated_kernel(request), Omissions.of(photo, request)
+    if kernel is not None:
+        omissions = omissions.with_overexposed(photo, kernel)
+    full_span, deep, unknown = photo.span, not on_byte_levels(photo.pixels), omissions.unknown
     if deep and request.task not in NONLINEAR_TASKS:
-        photo = with_span(photo, used_span(photo, damage.unknown, ROOM))
+        photo = with_span(photo, used_span(photo, unknown, ROOM))
     gain = width_of(full_span) / width_of(photo.span)
 
     if request.noise is None:
-        estimate = estimate_noise(photo.pixels, damage.task, damage.kernel, damage.unknown)
+        estimate = estimate_noise(photo.pixels, request.task, kernel, unknown)
         sigma = max(estimate, gain * DEEP_LEVEL if deep else BYTE_LEVEL)
     else:
         sigma = gain * float(request.noise) * sigma_per_noise(photo)
-    if damage.hidden is not None and photo.coarse_colour and sigma > 0:
-        photo = replace(photo, pixels=without_bleeding(photo.pixels, damage.hidden))
-    return Prepared(photo, damage, sigma, full_span)
+    if omissions.hidden is not None and photo.coarse_colour and sigma > 0:
+        photo = replace(photo, pixels=without_bleeding(photo.pixels, omissions.hidden))
+    damage = Damage(tuple(_harms(request, kernel, omissions)))
+    return Prepared(photo, request.task, damage, omissions, sigma, full_span)
+
+
+def _harms(request: Request, kernel: Tensor | None, omissions: Omissions) -> Iterator[Harm]:
+    """The reduction is first, so that a kernel counts in the photo's pixels, as a mask does."""
+    if (scale := request.exact_scale) > 1:
+        yield Reduction(scale)
+    if kernel is not None:
+        # The frame must start on a whole pixel of the enlarged scene.
+        rows, columns = (-margin % scale.denominator for margin in Blur(kernel).margins)
+        yield Blur(F.pad(kernel, (columns, columns, rows, rows)), request.task == "gamma_blur")
+    if request.task == "hdr":
+        yield Clipping()
+    # Only deblurring is misled by a smooth filling in place of the ignored pixels.
+    if (unknown := omissions.hidden if kernel is None else omissions.unknown) is not None:
+        yield Gaps(unknown)
 
 
 def sigma_per_noise(photo: Photo) -> float:

@@ -1,11 +1,17 @@
 """What a user asks for, checked before any photo is read."""
 
+import math
 from dataclasses import dataclass
+from fractions import Fraction
 from numbers import Integral, Real
 
 from restore.errors import require
-from restore.photo.damage import MAX_BLUR_SIGMA, resolve_task
-from restore.photo.patterns import Pattern
+from restore.photo.patterns import MAX_KERNEL, Pattern
+from restore.photo.tasks import TASK_OPTIONS, resolve_task
+
+MAX_BLUR_SIGMA, MAX_DEFOCUS = MAX_KERNEL // 8, MAX_KERNEL // 2
+MOST_DENOMINATOR = 20
+"""Of a scale. Tiles must start on whole pixels of both the photo and the result."""
 
 
 @dataclass
@@ -16,27 +22,39 @@ class Request:
     kernel: Pattern | None = None
     blur_sigma: float | None = None
     mask: Pattern | None = None
-    scale: int | None = None
+    scale: float | None = None
     noise: float | None = None
     samples: int = 1
     seed: int = 0
+    defocus: float | None = None
+    by_alpha: bool = False
+    """The photo was named as its own mask."""
 
     def __post_init__(self) -> None:
-        blur, scale, noise = self.blur_sigma, self.scale, self.noise
+        blur, defocus, scale, noise = self.blur_sigma, self.defocus, self.scale, self.noise
         require(
             isinstance(self.task, str),
             f"The task must be a name, not a {type(self.task).__name__}. Pass the rest by keyword.",
         )
         self.task = resolve_task(
-            self.task, kernel=self.kernel, blur_sigma=blur, mask=self.mask, scale=scale
+            self.task,
+            kernel=self.kernel,
+            blur_sigma=blur,
+            defocus=defocus,
+            mask=self.mask,
+            scale=scale,
         )
         require(
             blur is None or (isinstance(blur, Real) and 0 < blur <= MAX_BLUR_SIGMA),
             f"--blur-sigma must be above 0 and at most {MAX_BLUR_SIGMA} pixels; it is {blur!r}.",
         )
         require(
-            scale is None or (isinstance(scale, Integral) and scale >= 1),
-            f"--scale must be a whole number from 1 up; it is {scale!r}.",
+            defocus is None or (isinstance(defocus, Real) and 0 < defocus <= MAX_DEFOCUS),
+            f"--defocus is a radius above 0 and at most {MAX_DEFOCUS} pixels; it is {defocus!r}.",
+        )
+        require(
+            scale is None or (isinstance(scale, Real) and 1 <= scale < math.inf),
+            f"--scale must be a number from 1 up; it is {scale!r}.",
         )
         require(
             noise is None or (isinstance(noise, Real) and 0 <= noise <= 0.5),
@@ -50,3 +68,11 @@ class Request:
         require(
             isinstance(self.seed, Integral), f"--seed must be a whole number; it is {self.seed!r}."
         )
+
+    @property
+    def exact_scale(self) -> Fraction:
+        return Fraction(float(self.scale or 1)).limit_denominator(MOST_DENOMINATOR)
+
+    @property
+    def fills_alpha(self) -> bool:
+        return self.by_alpha or (self.mask is None and "mask" in TASK_OPTIONS[self.task])

@@ -1,12 +1,9 @@
 """The Python interface for degraded photos."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
@@ -19,13 +16,14 @@ from restore.files.photo import Photo
 from restore.jobs.samples import restore_samples
 from restore.maths.scaling import size_of
 from restore.maths.seeds import derive_seed
+from restore.photo.damage import first_guess
+from restore.photo.finishing import finished
 from restore.photo.inputs import as_photo, like
 from restore.photo.patterns import Pattern
 from restore.photo.preparation import Prepared, prepare
 from restore.photo.request import Request
 from restore.photo.tiles import Mosaic
 from restore.priors import Prior
-from restore.run import MIN_NOISE
 from restore.samplers import Sampler
 
 AnyPicture = TypeVar("AnyPicture", Image.Image, NDArray[Any], Tensor)
@@ -72,8 +70,9 @@ class Restorer:
         *,
         kernel: Pattern | None = None,
         blur_sigma: float | None = None,
+        defocus: float | None = None,
         mask: Pattern | None = None,
-        scale: int | None = None,
+        scale: float | None = None,
         noise: float | None = None,
         samples: int = 1,
         seed: int = 0,
@@ -81,12 +80,13 @@ class Restorer:
         """The restored image, in the type, layout and range of `image`.
 
         `image` is a PIL image, an (H,W) or (H,W,3) array, or an (H,W) or (3,H,W) tensor; floats run
-        from 0 to 1. One of `kernel`, `blur_sigma`, `mask` (white is filled in) and `scale` describes
-        the damage, and implies a `task`. `noise` is a standard deviation, as a fraction of the full
-        pixel range; it is estimated unless given. Several `samples` are averaged.
+        from 0 to 1. Any of `kernel`, `blur_sigma`, `defocus` (a radius), `mask` (white is filled in)
+        and `scale` describe the damage together, and imply a `task`. `noise` is a standard
+        deviation, as a fraction of the full pixel range; it is estimated unless given. Several
+        `samples` are averaged.
         """
         task = "" if task is None else task
-        request = Request(task, kernel, blur_sigma, mask, scale, noise, samples, seed)
+        request = Request(task, kernel, blur_sigma, mask, scale, noise, samples, seed, defocus)
         restored, _ = self.restore(prepare(as_photo(image), request), samples, seed)
         return cast(AnyPicture, like(image, restored))
 
@@ -106,16 +106,16 @@ class Restorer:
             pixels, spread = self._sample(prepared, samples, seed, progress)
         if spread is not None:
             spread = (spread[0] + 1).div_(prepared.gain).sub_(1).expand_as(spread)
-        return _finished(prepared, pixels), spread
+        return finished(prepared, pixels), spread
 
     def _sample(
         self, prepared: Prepared, samples: int, seed: int, progress: Callable[[float], object]
     ) -> tuple[Tensor, Tensor | None]:
         photo, damage, sigma = prepared.photo, prepared.damage, prepared.sigma
-        sampler = self.method.sampler(damage.task)
-        guess = damage.first_guess(photo.pixels)
+        sampler = self.method.sampler(prepared.task)
+        guess = first_guess(photo.pixels, prepared.omissions.unknown)
         mosaics = [Mosaic(size_of(guess), damage) for _ in range(min(samples, 2))]
-        windows = mosaics[0].windows
+        windows, tile_size = mosaics[0].windows, mosaics[0].tile_size
 
         def work(numbers: Sequence[int], batches_left: int) -> list[Tensor]:
             operator, y = damage.problem(guess, [windows[n] for n in numbers], self.engine.device)
@@ -138,32 +138,12 @@ class Restorer:
                 )
             return [result.images] if spread is None else [result.images, spread]
 
-        batches = self.engine.in_batches(range(len(windows)), sampler, mosaics[0].tile_size, work)
+        batches = self.engine.in_batches(range(len(windows)), sampler, tile_size, work)
         for numbers, layers in batches:
             for mosaic, tiles in zip(mosaics, layers, strict=True):
-                for number, tile in zip(numbers, damage.in_frame(tiles), strict=True):
+                for number, tile in zip(numbers, damage.in_frame(tiles, tile_size), strict=True):
                     mosaic.add(windows[number], tile)
         return mosaics[0].image.clamp_(-1, 1), mosaics[1].image if samples > 1 else None
-
-
-def _finished(prepared: Prepared, pixels: Tensor) -> Photo:
-    """The sampler's `pixels`, which it changes, with all that the photo is to keep."""
-    photo, damage = prepared.photo, prepared.damage
-    if prepared.sigma < MIN_NOISE and (damage.task == "denoising" or damage.hidden is not None):
-        # The sampler took the noise to be higher, and a denoiser's step grows with the variance.
-        share = (prepared.sigma / MIN_NOISE) ** 2
-        weight = torch.tensor(1 - share)
-        pixels.lerp_(photo.pixels, weight if damage.hidden is None else weight * ~damage.hidden)
-    if damage.ignored is not None and damage.scale == 1:
-        torch.where(damage.ignored, photo.pixels, pixels, out=pixels)
-    if photo.grey:
-        pixels = pixels.mean(dim=0).expand_as(pixels)
-    alpha = damage.kept_alpha(photo)
-    if alpha is not None and damage.scale > 1:
-        alpha = F.interpolate(alpha[None, None], size_of(pixels), mode="bicubic", antialias=True)
-        alpha = alpha[0, 0].clamp_(0, 1)
-    dpi = photo.dpi and (photo.dpi[0] * damage.scale, photo.dpi[1] * damage.scale)
-    return replace(photo, pixels=pixels, alpha=alpha, dpi=dpi, jpeg=None)
 
 
 def restore_image(image: AnyPicture, task: str | None = None, **options: Any) -> AnyPicture:

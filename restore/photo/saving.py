@@ -47,8 +47,8 @@ def check_fits(path: Path, pages: Iterable[Prepared]) -> None:
     """Refuse, before the work, a result that the file could not hold."""
     form, size = format_of(path), 0
     for number, page in enumerate(pages):
-        photo, alpha = page.photo, page.damage.kept_alpha(page.photo)
-        height, width = (side * page.damage.scale for side in size_of(photo.pixels))
+        photo, alpha = page.photo, page.omissions.kept_alpha(page.photo)
+        height, width = page.damage.restored_size(size_of(photo.pixels))
         channels = (1 if photo.one_channel else 3) + (alpha is not None)
         size += height * width * channels * photo.sample_type.itemsize
         cannot = f"which {path.name} cannot hold."

@@ -19,10 +19,10 @@ class Mosaic:
         self.scale = damage.scale
         overlap = max(8, OVERLAP // self.scale) + damage.reach
         longest = max(TILE // self.scale, 2 * overlap) + overlap
-        rows, columns = (_spans(length, longest, overlap) for length in size)
+        rows, columns = (_spans(length, longest, overlap, damage.period) for length in size)
         self.windows: list[Window] = [(row, column) for row in rows for column in columns]
         self._blend = Blend([*map(self._scaled, rows)], [*map(self._scaled, columns)])
-        self.image = torch.zeros(3, size[0] * self.scale, size[1] * self.scale)
+        self.image = torch.zeros(3, *damage.restored_size(size))
 
     @property
     def tile_size(self) -> Size:
@@ -35,9 +35,15 @@ class Mosaic:
         self._blend.add(self.image, (rows, columns), tile)
 
     def _scaled(self, span: slice) -> slice:
-        return slice(span.start * self.scale, span.stop * self.scale)
+        return slice(int(span.start * self.scale), int(span.stop * self.scale))
 
 
-def _spans(length: int, longest: int, overlap: int) -> list[slice]:
-    count = max(1, -(-(length - overlap) // (longest - overlap)))
-    return tile_spans(length, -(-(length - overlap) // count) + overlap, overlap)
+def _spans(length: int, longest: int, overlap: int, period: int) -> list[slice]:
+    """All start a multiple of `period` after the photo's start, and end one before its end."""
+    periods, shared = length // period, -(-overlap // period)
+    stride = max(1, (longest - overlap) // period)
+    count = -(-(periods - shared) // stride)
+    if count <= 1:
+        return [slice(0, length)]
+    spans = tile_spans(periods, -(-(periods - shared) // count) + shared, shared)
+    return [slice(span.start * period, span.stop * period + length % period) for span in spans]

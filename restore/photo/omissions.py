@@ -1,0 +1,62 @@
+"""Which of a photo's pixels are left out of the fit."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from restore.errors import require
+from restore.files.photo import Photo
+from restore.maths.scaling import size_of
+from restore.photo.overexposure import overexposed
+from restore.photo.patterns import read_mask
+from restore.photo.request import Request
+
+
+@dataclass(frozen=True)
+class Omissions:
+    """(H,W) maps, or None where no pixel is marked."""
+
+    hidden: Tensor | None = None
+    """Holes, which are filled in."""
+    ignored: Tensor | None = None
+    """Pixels that would mislead: invisible ones, and overexposed trails. They stay as they are."""
+    fills_alpha: bool = False
+    """The photo's transparency marks its holes, so the result is opaque."""
+
+    @classmethod
+    def of(cls, photo: Photo, request: Request) -> "Omissions":
+        if request.mask is not None:
+            return cls(read_mask(request.mask, size_of(photo.pixels)))
+        if request.fills_alpha:
+            hidden = torch.zeros(1) if photo.alpha is None else photo.alpha < 1
+            require(
+                hidden.any(),
+                "There is nothing to fill in. Give a --mask, or a photo with transparent pixels.",
+            )
+            require(
+                not hidden.all(), "No pixel is fully opaque, so none would be kept. Give a --mask."
+            )
+            return cls(hidden, fills_alpha=True)
+        if photo.alpha is None or photo.alpha.all():
+            return cls()
+        require(photo.alpha.any(), "The photo is wholly transparent. Save it without alpha.")
+        return cls(ignored=photo.alpha == 0)
+
+    def with_overexposed(self, photo: Photo, kernel: Tensor) -> "Omissions":
+        nothing = torch.zeros(size_of(photo.pixels), dtype=torch.bool)
+        ignored = nothing if self.ignored is None else self.ignored
+        hidden = nothing if self.hidden is None else self.hidden
+        if self.hidden is not None and photo.alpha is not None:
+            ignored = photo.alpha == 0
+        ignored = (ignored | overexposed(photo.pixels, kernel, ignored | hidden)) & ~hidden
+        return replace(self, ignored=ignored) if ignored.any() else self
+
+    @property
+    def unknown(self) -> Tensor | None:
+        if self.hidden is None or self.ignored is None:
+            return self.ignored if self.hidden is None else self.hidden
+        return self.hidden | self.ignored
+
+    def kept_alpha(self, photo: Photo) -> Tensor | None:
+        return None if self.fills_alpha else photo.alpha
