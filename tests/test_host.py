@@ -64,7 +64,9 @@ def test_the_hosts_settings_change_nothing(host, weights):
     y, photo = face(8), np.arange(192, dtype=np.uint8).reshape(8, 8, 3)
 
     def restored():
-        return Restorer(DPS(2), weights, "cpu")(photo, "gamma_blur", blur_sigma=0.3, noise=0.05)
+        fast = Restorer(preset("sampler", "subdaps_fast", steps=3), weights, "cpu")
+        guiding = Restorer(DPS(2), weights, "cpu")
+        return guiding(fast(photo, "denoising"), "gamma_blur", blur_sigma=0.3, noise=0.05)
 
     expected, expected_photo = guided(weights, y), restored()
     with HOSTS[host]():

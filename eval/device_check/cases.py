@@ -49,6 +49,7 @@ class Case:
                 settings[name] = min(value, steps if name == "steps" else INNER_STEPS)
         if create(settings).trained_for_one_operator:
             settings["weights"] = str(_identity_silo(prior, scratch / "silo.safetensors"))
+            settings["guidance"] = 0.5  # A longer step overshoots here, which magnifies rounding.
         return create(settings)
 
 

@@ -68,7 +68,7 @@ def _check_network(name: str, note: str, settings: EngineSettings, plan: Plan) -
         seconds = result.seconds / len(batch) * _work(STEPS) / _work(plan.steps)
         peaks = (f"{mb:.0f} MB at {side // scale}" for scale, mb in engine.peak_memory().items())
         return not engine.dropped and not any(result.failures), (
-            f"{'~' * (plan.steps < STEPS)}{seconds:.3g} s an image of {side} pixels in a batch of "
+            f"{'~' * (plan.steps < STEPS)}{seconds:.4g} s an image of {side} pixels in a batch of "
             f"{len(batch)}; {', '.join(peaks)}{describe_dropped(engine.dropped)}"
             + "".join(f"; {failure}" for failure in set(result.failures) if failure)
         )
