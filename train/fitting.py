@@ -26,6 +26,7 @@ from restore.errors import RestoreError, first_line, require
 from restore.jobs.processes import srun_environment, srun_tasks
 from restore.jobs.tracking import tracked
 from train.averaging import MovingAverage
+from train.budget import TimeBudget
 from train.data import ImageData
 from train.folder import RUN_FILE, TrainingFolder
 from train.module import ScheduledModule
@@ -50,6 +51,8 @@ def fit(
     dtype = EXPORT_DTYPES[config["export_dtype"]]
     average = None if module.ema is None else MovingAverage(module.ema)
     callbacks: list[Callback] = [average] if average else []  # It must be up to date for a save.
+    if config["minutes"] is not None:
+        callbacks.append(TimeBudget(config["minutes"], config["trainer"]["max_steps"]))
     callbacks.append(SaveProgress(folder, config["save_every"], dtype, settings, average))
     if average and config["previews"]:
         callbacks.append(Previews(folder.path / "previews", data.validation[0].images, average))

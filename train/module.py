@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from lightning import LightningModule
@@ -17,11 +17,11 @@ from restore.learning import OPTIMIZERS
 from restore.learning.example import Example
 from restore.maths.seeds import derive_seed
 from restore.priors import Prior, save_prior
+from restore.priors.base import NetworkPrior
 from train.averaging import upgrade_checkpoint
 
 Loss = Callable[[Prior, Example], Mapping[Any, Tensor]]
 """Its terms add up to what is minimised. They are known by a name, or by their scale."""
-BLOCK_CLASSES = ("Residual", "Attention", "Block", "ResnetBlock2D")
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,8 @@ class ScheduledModule(LightningModule):
     def configure_optimizers(self) -> Any:
         plan, trained = self.optimization, [p for p in self.parameters() if p.requires_grad]
         optimizer = OPTIMIZERS[plan.name](trained, lr=plan.lr, weight_decay=plan.weight_decay)
-        total = self.trainer.max_steps
         rates = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: plan.rate_factor(step, total)
+            optimizer, lambda step: plan.rate_factor(step, self.trainer.max_steps)
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": rates, "interval": "step"}}
 
@@ -101,12 +100,16 @@ class PriorTraining(ScheduledModule):
 
     def setup(self, stage: str) -> None:
         self.prior.to(memory_format=fast_layout(self.trainer.strategy.root_device))
+        denoiser = self.denoiser()
         if self.checkpoint_activations:
-            for block in self.prior.modules():
-                if type(block).__name__ in BLOCK_CLASSES:
+            for block in denoiser.modules():
+                if isinstance(block, denoiser.network.block_types):
                     block.forward = partial(checkpoint, block.forward, use_reentrant=False)
         if self.compile_network:
-            self.prior.trainable_network().compile(dynamic=False)
+            denoiser.trainable_network().compile(dynamic=False)
+
+    def denoiser(self) -> NetworkPrior:
+        return cast(NetworkPrior, self.prior)
 
     def training_step(self, batch: Example, index: int) -> Tensor:
         part = index % self.trainer.accumulate_grad_batches

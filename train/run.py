@@ -29,7 +29,7 @@ from train.folder import TrainingFolder, is_own_picture
 from train.module import Optimization, PriorTraining, ScheduledModule
 from train.silo import OperatorTraining, require_fixed
 from train.turbo.module import TurboTraining
-from train.turbo.pictures import MOST_REDUCTION
+from train.turbo.pictures import MOST_REDUCTION, SMALLEST_CROP
 
 FILES_CHECKED_FIRST = 256
 DECIDING_KEYS = (
@@ -48,7 +48,7 @@ DECIDING_KEYS = (
 
 COMMON_OPTIONS = (
     *("dataset", "prior", "optimizer", "trainer", "wandb", "output_dir", "seed", "workers"),
-    *("save_every", "export_dtype", "batch_size", "crop", "min_crop"),
+    *("save_every", "export_dtype", "batch_size", "crop", "min_crop", "minutes"),
 )
 FLAGS = ("checkpoint_activations", "compile", "previews")
 PRIOR_OPTIONS = ("loss", "ema", "turbo", *FLAGS)
@@ -84,6 +84,7 @@ def train(
     framing = Framing(dataset.size, config["crop"], config["min_crop"])
     scales = prior.scales
     if "turbo" in config:  # Its loss reduces each crop by a random factor.
+        require_count("crop", config["crop"], least=SMALLEST_CROP, most=MAX_SIDE)
         framing, scales = Framing(dataset.size, MOST_REDUCTION * framing.side(1)), (1,)
     data = ImageData(
         paths, framing, scales, config["batch_size"], config["workers"], config["seed"]
@@ -141,6 +142,11 @@ def _check_values(config: dict[str, Any]) -> None:
     require_count("min_crop", config["min_crop"], most=MAX_SIDE)
     if config["crop"] is not None:
         require_count("crop", config["crop"], most=MAX_SIDE)
+    minutes = config["minutes"]
+    require(
+        minutes is None or (isinstance(minutes, int | float) and minutes > 0),
+        f"minutes must be a positive number or null; it is {minutes}.",
+    )
     if config["workers"] is not None:
         require_count("workers", config["workers"], least=0)
     for name in config.keys() & FLAGS:

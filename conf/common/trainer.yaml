@@ -2,6 +2,7 @@
 seed: 0
 workers: null # Loader processes for each device: up to 8 on a GPU, none on a CPU.
 save_every: 1000 # Steps.
+minutes: null # Shortens the run, and the fall of its rate, to fit this time.
 export_dtype: float32
 
 # Passed to lightning.Trainer. Add any other argument as +trainer.NAME=VALUE.

@@ -126,6 +126,8 @@ class ADMUNet(nn.Module):
     variant of Rombach et al. (2022), which has other blocks and predicts no variance.
     """
 
+    block_types = (Residual, Attention)
+
     def __init__(
         self,
         width: int,

@@ -51,6 +51,8 @@ class Level(nn.Sequential):
 class CompactUNet(nn.Module):
     """Maps (image, log rho) to an image. The first level works at half size, on 2x2 patches."""
 
+    block_types = (Block,)
+
     def __init__(self, widths: Sequence[int], blocks: Sequence[int], channels: int = RGB) -> None:
         super().__init__()
         self.multiple, self.channels, self.embedding_width = 2 ** len(widths), channels, EMBEDDING

@@ -97,7 +97,10 @@ def as_input(network: nn.Module, images: Tensor) -> Tensor:
 
 
 class NetworkPrior(Prior):
-    """A U-Net of images, a noise level and a `Relay`. It names its ports and its channels."""
+    """A U-Net of images, a noise level and a `Relay`.
+
+    The network names its `channels`, its `ports` and the `block_types` that it is built from.
+    """
 
     def __init__(self, network: Any, multiple: int) -> None:
         super().__init__()

@@ -31,8 +31,11 @@ class DiffusersUNet(Adapter):
 
     def __init__(self, config: dict[str, Any], tile: int | None, overlap: int) -> None:
         from diffusers import UNet2DModel
+        from diffusers.models.attention_processor import Attention
+        from diffusers.models.resnet import ResnetBlock2D
 
         super().__init__()
+        self.block_types = (ResnetBlock2D, Attention)
         self.model = UNet2DModel.from_config(config)
         self.tile, self.overlap, self.channels = tile, overlap, config["in_channels"]
 

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from restore.errors import require
+from restore.jobs.perceptual import load_lpips
 from restore.operators import Draw
 from restore.priors import Prior
 from restore.priors.turbo import TurboPrior
@@ -112,8 +113,6 @@ class RestorationLoss:
         return torch.cat(truths), torch.cat(frames), Problems(problems)
 
     def _texture_loss(self, image: Tensor, truth: Tensor, frame: Tensor, batch: Example) -> Tensor:
-        from restore.jobs.perceptual import load_lpips
-
         # A shifting view keeps the texture from locking on to the grid of VGG's pooling.
         top, left = np.random.default_rng([self.seed, int(batch.number[0]), 1]).integers(2, size=2)
         side = image.shape[-1] - 1

@@ -1,9 +1,11 @@
 """The Lightning module of `recipe=turbo`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from restore.errors import require
 from restore.priors import Prior
+from restore.priors.base import NetworkPrior
 from restore.priors.loading import unroll
 from restore.priors.turbo import TurboPrior
 from train.module import Optimization, PriorTraining
@@ -19,6 +21,7 @@ class TurboTraining(PriorTraining):
         options = dict(config["turbo"])
         architecture = options.pop("architecture")
         loss = RestorationLoss(config["seed"], **options)
+        require(not config["previews"], "recipe=turbo draws no previews. Leave previews=false.")
         turbo = prior if isinstance(prior, TurboPrior) else unroll(prior, architecture)
         super().__init__(
             turbo,
@@ -27,6 +30,9 @@ class TurboTraining(PriorTraining):
             *(config[key] for key in ("ema", "seed", "checkpoint_activations", "compile")),
         )
         turbo.texturer.requires_grad_(loss.textured > 0)
+
+    def denoiser(self) -> NetworkPrior:
+        return cast(TurboPrior, self.prior).base
 
     def usage(self, path: Path) -> str:
         return f"sampler=subdaps_turbo prior.weights={path}"

@@ -13,6 +13,7 @@ from torch import Tensor
 
 MOST_REDUCTION = 2
 """A photo's crop is this many times the side that is trained on."""
+SMALLEST_CROP = 32
 RENDERED_SHARE = 0.05
 OVERSAMPLING = 3
 FONTS = ("DejaVuSans", "DejaVuSerif", "DejaVuSansMono", "DejaVuSans-Bold", "STIXGeneral", "cmr10")
