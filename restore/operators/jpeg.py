@@ -12,28 +12,40 @@ from torch import Tensor
 from restore.errors import require
 from restore.maths.colour import RGB
 from restore.maths.gaussians import truncated_normal
-from restore.maths.scaling import Size, block_mean, enlarge
+from restore.maths.scaling import Size, mirror
 from restore.operators.base import Draw, Operator
+from restore.operators.masks import identity
 from restore.solvers.conjugate_gradient import Linearization, Weight
 
 BLOCK = 8
 TO_YCC = ((0.299, 0.587, 0.114), (-0.168736, -0.331264, 0.5), (0.5, -0.418688, -0.081312))
 LEVEL = 2 / 255
+FEWEST_TELLING = 16
 
 
 class Compressed(Operator):
     """`inner`, then noise, then JPEG. The measurement is the decoded picture, unclipped.
 
-    `tables` has shape (2,8,8): the steps for brightness and for colour, in levels of 255. Colour
-    is stored at 1 / `subsampling` of the size.
+    `tables` has shape (2 or 3,8,8): the steps for brightness and for colour, in levels of 255.
+    Colour is stored at 1 / `subsampling` of the size, which may differ down and across. Along the
+    `mirrored` dimensions, the grid of blocks starts at the far end.
     """
 
     channels = RGB
 
-    def __init__(self, inner: Operator, tables: Tensor, subsampling: int) -> None:
+    def __init__(
+        self,
+        inner: Operator,
+        tables: Tensor,
+        subsampling: int | Size,
+        mirrored: tuple[int, ...] = (),
+    ) -> None:
         super().__init__(inner.size)
-        self.inner, self.subsampling = inner, subsampling
-        self.steps = tables * LEVEL
+        self.inner, self.mirrored = inner, mirrored
+        self.subsampling = (
+            (subsampling, subsampling) if isinstance(subsampling, int) else subsampling
+        )
+        self.steps = [part[:, None, None] * LEVEL for part in (tables[:1], tables[1:])]
         # The usual error of a photo, fitted from quality 10 to 90.
         self.own_noise = 0.0155 * float(tables[0, :3, :3].mean()) ** 0.42
         angles = np.outer(np.arange(BLOCK), np.arange(BLOCK) + 0.5) * (math.pi / BLOCK)
@@ -48,6 +60,30 @@ class Compressed(Operator):
         colour = self._coefficients(image)
         rounded = [(c / step).round() * step for c, step in zip(colour, self.steps, strict=True)]
         return self._picture(rounded, image)
+
+    def from_decoded(self, picture: Tensor) -> Tensor:
+        """The measurement behind a decoder's picture, whose colour was enlarged smoothly."""
+        brightness, colour = self._coefficients(picture)
+        plane = self._plane(colour)
+        for dim, factor in zip((-2, -1), self.subsampling, strict=True):
+            if factor == 2:
+                plane = _unsmoothed(plane, dim)
+        return self._picture([brightness, self._blocks(plane)], picture)
+
+    def misfit(self, picture: Tensor) -> float:
+        """How far the brightness's coefficients usually lie from those that a file can hold.
+
+        It counts in steps: near 0 for a picture that was compressed so, and 0.25 for any other.
+        """
+        steps = self.steps[0]
+        levels = self._coefficients(picture)[0] / steps
+        spoilt = torch.ones_like(picture)  # By clipping, or in a block that the border may cut.
+        spoilt[..., 1:-1, 1:-1] = (picture[..., 1:-1, 1:-1].abs() >= 1).any(dim=1, keepdim=True)
+        whole = self._coefficients(spoilt)[0][..., :1, :1] == 0
+        telling = whole & (levels.abs() > 0.5) & (steps > 3.5 * LEVEL)
+        telling[..., 0, 0] = False
+        distances = (levels - levels.round())[telling].abs()
+        return float(distances.median()) if len(distances) >= FEWEST_TELLING else 0.0
 
     def lift(self, y: Tensor) -> Tensor:
         return self.inner.lift(y)
@@ -77,25 +113,47 @@ class Compressed(Operator):
 
     def _coefficients(self, image: Tensor) -> list[Tensor]:
         """Of brightness and of colour, each of shape (B, planes, rows, columns, 8, 8)."""
-        rows, columns = (-side % (BLOCK * self.subsampling) for side in image.shape[-2:])
-        padded = F.pad(image, (0, columns, 0, rows), "replicate")
+        (height, width), (down, across) = image.shape[-2:], self.subsampling
+        rows, columns = -height % (BLOCK * down), -width % (BLOCK * across)
+        padded = F.pad(self._as_stored(image), (0, columns, 0, rows), "replicate")
         planes = torch.einsum("pc,bchw->bphw", self._to_ycc, padded)
-        return [
-            self._basis @ part.unfold(2, BLOCK, BLOCK).unfold(3, BLOCK, BLOCK) @ self._basis.T
-            for part in (planes[:, :1], block_mean(planes[:, 1:], self.subsampling))
-        ]
+        colour = F.avg_pool2d(planes[:, 1:], self.subsampling)
+        return [self._blocks(planes[:, :1]), self._blocks(colour)]
+
+    def _blocks(self, planes: Tensor) -> Tensor:
+        return self._basis @ planes.unfold(2, BLOCK, BLOCK).unfold(3, BLOCK, BLOCK) @ self._basis.T
+
+    def _plane(self, blocks: Tensor) -> Tensor:
+        return (self._basis.T @ blocks @ self._basis).transpose(3, 4).flatten(4).flatten(2, 3)
 
     def _picture(self, coefficients: list[Tensor], like: Tensor) -> Tensor:
         size: Size = like.shape[-2], like.shape[-1]
-        brightness, colour = (
-            (self._basis.T @ part @ self._basis).transpose(3, 4).flatten(4).flatten(2, 3)
-            for part in coefficients
-        )
-        planes = [
-            plane[..., : size[0], : size[1]]
-            for plane in (brightness, enlarge(colour, self.subsampling, size))
-        ]
-        return torch.einsum("cp,bphw->bchw", self._to_rgb, torch.cat(planes, dim=1))
+        brightness, colour = map(self._plane, coefficients)
+        colour = F.interpolate(colour, scale_factor=tuple(map(float, self.subsampling)))
+        planes = torch.cat([brightness, colour], dim=1)[..., : size[0], : size[1]]
+        return self._as_stored(torch.einsum("cp,bphw->bchw", self._to_rgb, planes))
+
+    def _as_stored(self, image: Tensor) -> Tensor:
+        return image.flip(self.mirrored) if self.mirrored else image
+
+
+def _unsmoothed(plane: Tensor, dim: int) -> Tensor:
+    """Doubling by linear interpolation and halving again is the filter [1,6,1] / 8. This undoes it."""
+    length = plane.shape[dim]
+    places, fall = torch.arange(length, device=plane.device), 2 * math.sqrt(2) - 3
+    taps, result = {lag: fall ** abs(lag) for lag in range(-4, 5)}, torch.zeros_like(plane)
+    for lag, tap in taps.items():
+        result += tap * plane.index_select(dim, mirror(places + lag, length))
+    return result / sum(taps.values())
+
+
+def compression(draw: Draw, quality: int = 10, subsampling: int = 2) -> Compressed:
+    require(
+        subsampling in (1, 2),
+        f"operator.subsampling is 1 for 4:4:4 or 2 for 4:2:0; it is {subsampling}.",
+    )
+    require(draw.channels == RGB, "JPEG compression needs colour images.")
+    return Compressed(identity(draw), standard_tables(draw, quality), int(subsampling))
 
 
 def standard_tables(draw: Draw, quality: int) -> Tensor:

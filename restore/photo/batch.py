@@ -17,9 +17,10 @@ from restore.files.metadata import Metadata
 from restore.files.photo import Photo
 from restore.files.reading import SUFFIXES, list_pages, read_photo
 from restore.jobs.progress import progress_bar
+from restore.photo.compression import Compression
 from restore.photo.errands import Errand, Source, check_spreads_are_free, plan
 from restore.photo.patterns import read_kernel
-from restore.photo.preparation import Prepared, prepare
+from restore.photo.preparation import Prepared
 from restore.photo.request import Request
 from restore.photo.restorer import Restorer
 from restore.photo.saving import JPEG, check_fits, encode, format_of
@@ -97,7 +98,7 @@ def _run(errand: Errand, restorer: Restorer, request: Request, options: Namespac
     spreads: list[Photo] = []
 
     def restored_pages() -> Iterator[Photo]:
-        for page in _checked_pages(errand, request):
+        for page in _checked_pages(errand, restorer, request):
             _announce(source, page, request)
             with progress_bar(1) as advance:
                 photo, spread = restorer.restore(page, request.samples, request.seed, advance)
@@ -117,7 +118,7 @@ def _run(errand: Errand, restorer: Restorer, request: Request, options: Namespac
     return True
 
 
-def _checked_pages(errand: Errand, request: Request) -> Iterator[Prepared]:
+def _checked_pages(errand: Errand, restorer: Restorer, request: Request) -> Iterator[Prepared]:
     """One page is in memory at a time, and all are checked before the first is handed out."""
     source = errand.source.path
     numbers = list(list_pages(source))
@@ -126,7 +127,9 @@ def _checked_pages(errand: Errand, request: Request) -> Iterator[Prepared]:
         photo = read_photo(source, number)
         own_mask = isinstance(request.mask, Path) and request.mask.samefile(source)
         by_alpha = own_mask and photo.alpha is not None
-        return prepare(photo, replace(request, mask=None, by_alpha=True) if by_alpha else request)
+        return restorer.prepare(
+            photo, replace(request, mask=None, by_alpha=True) if by_alpha else request
+        )
 
     if len(numbers) == 1:
         check_fits(errand.target, only := [page(numbers[0])])
@@ -137,7 +140,10 @@ def _checked_pages(errand: Errand, request: Request) -> Iterator[Prepared]:
 
 
 def _announce(source: Path, page: Prepared, request: Request) -> None:
-    origin, extent = "estimated" if request.noise is None else "given", ""
+    origin = "assumed" if page.task == "jpeg" else "estimated"
+    origin, extent = origin if request.noise is None else "given", ""
+    if page.damage.find(Compression):
+        extent += ", undoing its JPEG compression"
     if page.damage.scale > 1:
         extent += f", enlarging {float(page.damage.scale):.4g} times"
     if (hidden := page.omissions.hidden) is not None:

@@ -9,6 +9,7 @@ from restore.config.cli import find_own_modules, short_errors
 EXAMPLES = """examples:
   python -m restore shaken.jpg -o sharp.png --kernel kernel.png
   python -m restore scans -o clean --task denoising
+  python -m restore blocky.jpg -o smooth.png --task jpeg
   python -m restore small.png -o large.png --scale 4
   python -m restore scratched.jpg -o mended.png --mask scratches.png"""
 
@@ -26,7 +27,7 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--task",
         help="motion_blur, gaussian_blur, gamma_blur, inpainting, super_resolution, "
-        "denoising or hdr; the next five options imply one, and can be combined",
+        "denoising, jpeg or hdr; the next five options imply one, and can be combined",
     )
     add(
         "--kernel",

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import torch.nn.functional as F
 from torch import Tensor
 
-from restore.errors import require
+from restore.errors import RestoreError, require
 from restore.files.photo import MAX_PIXELS, Photo, on_byte_levels
 from restore.maths.scaling import size_of
 from restore.photo.blurs import stated_kernel
+from restore.photo.compression import Compression
 from restore.photo.contrast import Span, used_span, widened, width_of, with_span
 from restore.photo.damage import Damage
 from restore.photo.harms import Blur, Clipping, Gaps, Harm, Reduction
@@ -18,11 +19,14 @@ from restore.photo.holes import without_bleeding
 from restore.photo.noise_level import estimate_noise
 from restore.photo.omissions import Omissions
 from restore.photo.request import Request
+from restore.run import MIN_NOISE
 
 BYTE_LEVEL = 0.008
 DEEP_LEVEL = BYTE_LEVEL / 256
 """One level of 8 and of 16 bits. No estimate of the noise is below one of the photo's own."""
 NONLINEAR_TASKS = ("hdr", "gamma_blur")
+HELPED_BY_JPEG = ("denoising", "motion_blur", "gaussian_blur", "super_resolution")
+"""The tasks that were measured to gain from a model of the file's compression."""
 ROOM, MORE_ROOM = 2, 4
 """A result gets this many times the range that its photo uses, and more each time that it clips."""
 NEAR_THE_END = 0.99
@@ -62,7 +66,8 @@ class Prepared:
         return replace(self, photo=with_span(self.photo, span), sigma=sigma)
 
 
-def prepare(photo: Photo, request: Request) -> Prepared:
+def prepare(photo: Photo, request: Request, knows_jpeg: bool = False) -> Prepared:
+    """`knows_jpeg` says that the sampler was trained through JPEG's operator."""
     height, width = Reduction(request.exact_scale).size_before(size_of(photo.pixels))
     require(
         height * width <= MAX_PIXELS,
@@ -77,15 +82,31 @@ def prepare(photo: Photo, request: Request) -> Prepared:
         photo = with_span(photo, used_span(photo, unknown, ROOM))
     gain = width_of(full_span) / width_of(photo.span)
 
-    if request.noise is None:
+    if request.noise is None and request.task == "jpeg":
+        sigma = 0.0
+    elif request.noise is None:
         estimate = estimate_noise(photo.pixels, request.task, kernel, unknown)
         sigma = max(estimate, gain * DEEP_LEVEL if deep else BYTE_LEVEL)
     else:
         sigma = gain * float(request.noise) * sigma_per_noise(photo)
+    harms = list(_harms(request, kernel, omissions))
+    if request.task == "jpeg":
+        harms.append(compression := _required_compression(photo))
+        sigma = sigma if knows_jpeg else math.hypot(sigma, compression.own_noise)
+    elif knows_jpeg and sigma >= MIN_NOISE and request.task in HELPED_BY_JPEG:
+        harms += filter(None, [Compression.of(photo)])
     if omissions.hidden is not None and photo.coarse_colour and sigma > 0:
         photo = replace(photo, pixels=without_bleeding(photo.pixels, omissions.hidden))
-    damage = Damage(tuple(_harms(request, kernel, omissions)))
-    return Prepared(photo, request.task, damage, omissions, sigma, full_span)
+    return Prepared(photo, request.task, Damage(tuple(harms)), omissions, sigma, full_span)
+
+
+def _required_compression(photo: Photo) -> Compression:
+    if compression := Compression.of(photo):
+        return compression
+    raise RestoreError(
+        "The task jpeg needs a grey or YCbCr JPEG file, or a PIL image that was opened from one and "
+        "not changed. For any other picture, use --task denoising."
+    )
 
 
 def _harms(request: Request, kernel: Tensor | None, omissions: Omissions) -> Iterator[Harm]:

@@ -87,8 +87,12 @@ class Restorer:
         """
         task = "" if task is None else task
         request = Request(task, kernel, blur_sigma, mask, scale, noise, samples, seed, defocus)
-        restored, _ = self.restore(prepare(as_photo(image), request), samples, seed)
+        restored, _ = self.restore(self.prepare(as_photo(image), request), samples, seed)
         return cast(AnyPicture, like(image, restored))
+
+    @usual_defaults()
+    def prepare(self, photo: Photo, request: Request) -> Prepared:
+        return prepare(photo, request, knows_jpeg=self.method.kind.unrolled)
 
     @usual_defaults()
     def restore(

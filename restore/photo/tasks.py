@@ -10,6 +10,7 @@ TASK_OPTIONS = {
     "box_inpainting": ("mask",),
     "super_resolution": ("scale",),
     "denoising": (),
+    "jpeg": (),
     "hdr": (),
 }
 """A task needs one of its options, and then takes any others too. Options imply the first task

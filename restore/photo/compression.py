@@ -1,0 +1,75 @@
+"""A JPEG file's compression as a kind of damage."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from restore import operators
+from restore.files.photo import Photo
+from restore.maths.scaling import Size, size_of
+from restore.operators import Operator
+from restore.operators.jpeg import BLOCK, Compressed
+from restore.photo.harms import Harm, Tiles
+
+MIRRORED = {2: (-1,), 3: (-2, -1), 4: (-2,), 6: (-1,), 7: (-2, -1), 8: (-2,)}
+"""For EXIF's orientations, the upright dimensions along which the stored picture runs backwards."""
+MOST_MISFIT = 0.12
+CHECKED_SIDE = 768
+
+
+@dataclass(frozen=True)
+class Compression(Harm):
+    """`Compressed`'s arguments, for the upright photo."""
+
+    tables: Tensor
+    subsampling: Size
+    mirrored: tuple[int, ...]
+
+    @classmethod
+    def of(cls, photo: Photo) -> "Compression | None":
+        """None unless the pixels are still those of a grey or YCbCr JPEG."""
+        coding = photo.jpeg
+        if coding is None or len(coding.tables) not in (1, 3):
+            return None
+        if any(len(table) != BLOCK**2 or min(table) < 1 for table in coding.tables):
+            return None
+        (across, down), colour = coding.sampling[0], coding.sampling[-1]
+        if len(set(coding.sampling[1:])) > 1 or across % colour[0] or down % colour[1]:
+            return None
+        tables = torch.tensor(coding.tables).float().view(-1, BLOCK, BLOCK).expand(3, -1, -1)
+        subsampling = down // colour[1], across // colour[0]
+        if coding.orientation > 4:
+            tables, subsampling = tables.mT, (subsampling[1], subsampling[0])
+        found = cls(tables, subsampling, MIRRORED.get(coding.orientation, ()))
+        return found if found._fits(photo.pixels) else None
+
+    @property
+    def period(self) -> int:
+        return BLOCK * math.lcm(*self.subsampling)
+
+    @property
+    def own_noise(self) -> float:
+        return self._alone(torch.zeros(1, 3, 1, 1)).own_noise
+
+    def operator(self, size: Size, tiles: Tiles) -> Compressed:
+        return self.after(operators.identity(tiles.draw(size)), size, tiles)
+
+    def after(self, earlier: Operator, size: Size, tiles: Tiles) -> Compressed:
+        return Compressed(earlier, self.tables.to(tiles.pixels), self.subsampling, self.mirrored)
+
+    def measured(self, y: Tensor, tiles: Tiles) -> Tensor:
+        return self._alone(y).from_decoded(y)
+
+    def _alone(self, pictures: Tensor) -> Compressed:
+        return self.operator(size_of(pictures), Tiles([], pictures))
+
+    def _fits(self, pixels: Tensor) -> bool:
+        """A PIL image keeps its file's tables when it is resized in place."""
+        top, left = (
+            max(0, side - CHECKED_SIDE) // (2 * self.period) * self.period
+            for side in size_of(pixels)
+        )
+        middle = pixels[None, :, top : -top or None, left : -left or None]
+        return self._alone(middle).misfit(middle) < MOST_MISFIT
