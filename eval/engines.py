@@ -5,10 +5,10 @@ from typing import Any
 
 from restore.config.objects import create, targets
 from restore.engine import Engine, EngineSettings
-from restore.errors import require
 from restore.files.digests import json_digest
 from restore.jobs.identity import by_content, file_stamps, is_own, weights_digest
 from restore.priors import Prior
+from restore.priors.custom import as_prior
 
 _latest: dict[str, Engine] = {}
 
@@ -19,7 +19,7 @@ def engine_for(prior: dict[str, Any], settings: EngineSettings) -> Engine:
     key = json.dumps([prior, repr(settings), file_stamps(prior)])
     if own or key not in _latest:
         _latest.clear()
-        loaded = create(prior)
+        loaded = as_prior(create(prior))
         if own:
             _identify(loaded, prior)
         _latest[key] = Engine(loaded, settings)
@@ -27,6 +27,5 @@ def engine_for(prior: dict[str, Any], settings: EngineSettings) -> Engine:
 
 
 def _identify(prior: Prior, settings: dict[str, Any]) -> None:
-    require(isinstance(prior, Prior), "A prior must be a subclass of restore.priors.Prior.")
     if not prior.untrained:
         prior.digest = json_digest([prior.digest, weights_digest(prior), by_content(settings)])

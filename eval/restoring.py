@@ -100,23 +100,25 @@ def _restore_batch(
         "precision": str(engine.dtype).removeprefix("torch."),
         "dropped_speedups": engine.dropped,
     }
+    lifted = operator.lift(y).cpu()
     stacks = {
-        "truth": truth,
-        "measured": with_channels(y).cpu(),
+        "truth": with_channels(truth, result.images.shape[1]),
+        "measured": y.cpu() if operator.gives_pictures() else lifted,
         "restored": result.images,
-        "lifted": operator.lift(y).cpu(),
+        "lifted": lifted,
     }
     if spread is not None:
         stacks["uncertainty"] = spread
         stacks |= {f"samples/{number}": draw for number, draw in enumerate(draws)}
+    stacks = {kind: with_channels(stack) for kind, stack in stacks.items()}
 
     results = []
     for index, item in enumerate(batch):
         failure = result.failures[index]
         pictures: Pictures = {kind: stack[index] for kind, stack in stacks.items()}
         if job.config["trajectory"] and not failure:
-            frames = [(step, level, frame[index]) for step, level, frame in result.frames]
-            pictures["trajectory"] = filmstrip(frames, draws[0][index])
+            frames = [(step, level, with_channels(x)[index]) for step, level, x in result.frames]
+            pictures["trajectory"] = filmstrip(frames, with_channels(draws[0])[index])
         record = {"name": item.name, "image": item.digest, **result.notes[index], **cost}
         record["settings"] = settings_digest(job.settings)
         results.append((failure, record, pictures))

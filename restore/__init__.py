@@ -11,12 +11,14 @@ from restore.errors import RestoreError
 
 if TYPE_CHECKING:
     from restore.photo.restorer import Restorer, restore_image
+    from restore.solving.interface import solve
 
-__all__ = ["RestoreError", "Restorer", "restore_image"]
+__all__ = ["RestoreError", "Restorer", "restore_image", "solve"]
 
 
 def __getattr__(name: str) -> Any:
     """Loads PyTorch on first use, so that the commands can show their help without it."""
     if name not in __all__:
         raise AttributeError(f"module 'restore' has no attribute {name!r}")
-    return getattr(import_module("restore.photo.restorer"), name)
+    home = "restore.solving.interface" if name == "solve" else "restore.photo.restorer"
+    return getattr(import_module(home), name)

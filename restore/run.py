@@ -61,8 +61,18 @@ class Run:
         self._progress, self._keep_frames = progress, keep_frames
 
     def predict(self, x: Tensor, level: Level) -> Prediction:
-        self.network_calls += self.denoiser.prior.evaluations
-        return self.denoiser(x / level.alpha, level.rho, level.scale)
+        prior, noisy = self.denoiser.prior, x / level.alpha
+        self.network_calls += prior.evaluations
+        if self.shape[1] == prior.image_channels:
+            return self.denoiser(noisy, level.rho, level.scale)
+        # Each channel is a grey image. Noise that n channels share is, along the grey axis, as
+        # strong as independent noise of sqrt(n) times its level.
+        greys = noisy.flatten(0, 1)[:, None].repeat(1, prior.channels, 1, 1)
+        image, variance = self.denoiser(greys, level.rho * prior.channels**0.5, level.scale)
+        return Prediction(
+            image.mean(dim=1).view_as(x),
+            None if variance is None else variance.mean(dim=1).view_as(x),
+        )
 
     def call(self, method: str, *arguments: Tensor | int) -> tuple[Tensor, ...]:
         """Another method of the prior, which returns a tuple of tensors. It is not counted."""

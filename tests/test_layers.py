@@ -17,7 +17,7 @@ LAYERS = [
     ["engine"],
     ["config", "learning"],
     ["jobs"],
-    ["photo"],
+    ["photo", "solving"],
     ["", "__main__"],
 ]
 """The rooms of `restore`, lowest first. None imports from a later line."""

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from restore.config.objects import made_by
 from restore.config.options import options, read_option
 from restore.config.presets import Situation, usual
 from restore.errors import require
 from restore.priors import Prior, load_checkpoint
+from restore.priors.custom import Denoise, as_prior
 from restore.samplers import Sampler
 
 
@@ -35,31 +37,30 @@ class Method:
             "A sampler must be a subclass of restore.samplers.Sampler.",
         )
 
-    def load_prior(self, prior: str | Path | Prior | None = None) -> Prior:
+    def load_prior(self, prior: str | Path | Prior | Denoise | None = None) -> Prior:
         """By default the sampler's usual one. Call this before `sampler`, which is tuned for it."""
         if prior is None:
             prior = usual("prior", self._option or "")
         name = Path(prior).stem if isinstance(prior, str | Path) else None
-        loaded = prior if isinstance(prior, Prior) else load_named(prior, self.situation)
+        loaded = (
+            load_named(prior, self.situation) if isinstance(prior, str | Path) else as_prior(prior)
+        )
         self.situation = replace(self.situation, prior=name, family=loaded.family)
         return loaded
 
-    def sampler(self, task: str | None = None) -> Sampler:
+    def sampler(self, task: str | None = None, **changes: Any) -> Sampler:
         if isinstance(self._sampler, Sampler):
+            require(not changes, f"Give {', '.join(changes)} to the sampler's own constructor.")
             return self._sampler
-        return replace(self.situation, task=task).make("sampler", self._sampler)
+        return replace(self.situation, task=task).make("sampler", self._sampler, **changes)
 
 
 def load_named(name: str | Path, situation: Situation | None = None) -> Prior:
     """The prior of that name in conf/prior, or in that file."""
-    require(
-        isinstance(name, str | Path),
-        f"A prior is a name, a path or a restore.priors.Prior, not a {type(name).__name__}.",
-    )
     situation = situation or Situation()
     known = options("prior", situation.folders)
     if name in known:
-        return situation.make("prior", str(name))
+        return as_prior(situation.make("prior", str(name)))
     require(
         Path(name).expanduser().is_file(),
         f"The prior {name} is neither a file nor one of: {', '.join(known)}.",

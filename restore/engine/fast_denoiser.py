@@ -68,6 +68,7 @@ class FastDenoiser(PlainDenoiser):
         half = settings.precision == "bfloat16" or (
             settings.precision == "auto" and has_native_bfloat16(device)
         )
+        half = half and prior.roundable
         layout = fast_layout(device) if settings.channels_last else torch.contiguous_format
         super().__init__(prior, device, torch.bfloat16 if half else torch.float32, layout)
         # On the CPU, where it takes none of the device's memory and shares none of its faults.

@@ -15,7 +15,7 @@ from restore.files.digests import file_digest, json_digest
 LIBRARY = Path(__file__).resolve().parents[1]
 METHODS = "samplers"
 """A sampler counts only where a job imports it, so that work on one spares the others' results."""
-UNRELATED = ("photo", "config", "jobs", "conf", "learning")
+UNRELATED = ("photo", "solving", "config", "jobs", "conf", "learning")
 
 
 class Source(NamedTuple):

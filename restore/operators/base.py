@@ -13,6 +13,7 @@ from torch import Tensor
 from restore.errors import require
 from restore.maths.colour import RGB, with_channels
 from restore.maths.scaling import Size, block_sum, enlarge, reduced_size, size_of
+from restore.operators.derivatives import linearize
 from restore.solvers.batched import norm, ratio
 from restore.solvers.conjugate_gradient import (
     Linearization,
@@ -70,16 +71,17 @@ class Operator:
     def __call__(self, x: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def gives_pictures(self) -> bool:
+        """Whether a measurement is worth looking at. If not, the first guess is shown for it."""
+        return True
+
     def lift(self, y: Tensor) -> Tensor:
         """A first guess at the image: y brought to its size and range."""
         y = with_channels(y, self.channels or RGB)
         return y if size_of(y) == self.size else F.interpolate(y, self.size, mode="bicubic")
 
     def linearize(self, x: Tensor) -> Linearization:
-        value, pull = torch.func.vjp(self, x)[:2]
-        return Linearization(
-            value, lambda d: torch.func.jvp(self, (x,), (d,))[1], lambda r: pull(r)[0]
-        )
+        return linearize(self, x)
 
     def descent(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """The residual r = y - A(x), and minus the gradient of |r|^2 / 2."""
@@ -144,7 +146,7 @@ class LinearOperator(Operator):
         """A cheap stand-in for (A^T A + c I)^-1."""
         return unchanged
 
-    def squared_norms(self, like: Tensor) -> list[float]:
+    def squared_norms(self, like: Tensor, least: float = 1e-6) -> list[float]:
         """For each image, a little more than the largest eigenvalue of A^T A, by power iteration."""
         if self._squared_norms is None:
             start = torch.randn(like.shape[1:], generator=torch.Generator().manual_seed(0))
@@ -152,7 +154,7 @@ class LinearOperator(Operator):
             for _ in range(30):
                 x = self.normal(ratio(x, norm(x)))
             # Rounded up to a coarse grid, so that images with like operators share one value.
-            exponents = (norm(x).flatten().clamp(min=1e-6).log() / math.log(1.02) + 1.5).ceil()
+            exponents = (norm(x).flatten().clamp(min=least).log() / math.log(1.02) + 1.5).ceil()
             self._squared_norms = [1.02**exponent for exponent in exponents.tolist()]
         return self._squared_norms
 
@@ -181,8 +183,12 @@ class Chain(Operator):
     def __call__(self, x: Tensor) -> Tensor:
         return self.second(self.first(x))
 
+    def gives_pictures(self) -> bool:
+        return self.first.gives_pictures() and self.second.gives_pictures()
+
     def lift(self, y: Tensor) -> Tensor:
-        return self.first.lift(self.second.lift(y))
+        guess = self.first.lift(self.second.lift(y))
+        return with_channels(guess, self.channels or guess.shape[1])
 
     def linearize(self, x: Tensor) -> Linearization:
         inner = self.first.linearize(x)
@@ -222,7 +228,7 @@ def chain(draw: Draw, parts: Sequence[Degradation]) -> Operator:
     require(parts, "A chain of operators needs at least one part.")
     operator = parts[0](draw)
     for part in parts[1:]:
-        measured = operator(draw.zeros())
+        measured = operator(replace(draw, channels=operator.channels or draw.channels).zeros())
         following = replace(draw, size=size_of(measured), channels=measured.shape[1])
         operator = compose(operator, part(following))
     return operator

@@ -2,6 +2,7 @@
 
 from restore.priors.base import Prediction, Prior
 from restore.priors.checkpoint import save_prior
+from restore.priors.custom import from_denoiser
 from restore.priors.loading import (
     build,
     load_adm,
@@ -15,6 +16,7 @@ __all__ = [
     "Prediction",
     "Prior",
     "build",
+    "from_denoiser",
     "load_adm",
     "load_checkpoint",
     "load_compact",

@@ -34,6 +34,8 @@ class Prior(nn.Module):
     multiple = 1
     capturable = True
     """Whether a call never waits for the host, so that a CUDA graph can replay it."""
+    roundable = True
+    """Whether the engine may try it in half precision."""
     evaluations = 1
     """How many times one call runs its network."""
     scales: Sequence[int] = (1,)

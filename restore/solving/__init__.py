@@ -1,0 +1,1 @@
+"""`restore.solve`: any inverse problem, from plain Python."""
