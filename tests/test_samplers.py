@@ -28,6 +28,7 @@ def engine():
 def short(name, task, steps=6):
     changes = {"langevin_steps": 5, "version": 2025} if name in ("daps", "subdaps") else {}
     changes |= {"first": 2} if name == "mgps" else {}
+    changes |= {"iterations": 4} if name in ("ddnm", "ddrm") else {}
     return preset("sampler", name, "compact", task, steps=steps, **changes)
 
 

@@ -31,7 +31,7 @@ from restore.priors.latent.compact import SpaceToDepth
 from restore.priors.loading import unroll
 from restore.priors.subspace import ScorePrior
 from restore.run import Run
-from restore.samplers import DPS
+from restore.samplers import DDRM, DPS
 
 STEPS, SIZES = 5, 3
 """A line may wait once for each size that a sampler works at, but not at each step."""
@@ -84,6 +84,9 @@ def problems(device, prior, sampler, task="inpainting"):
 
 
 CASES = [case for case in all_cases() if case.prior != SMALL_ADM and case.sampler != "subdaps_fast"]
+SPECTRAL = ("ddnm", "ddrm")
+"""These wait at each step, unless the operator's singular vectors have a closed form."""
+CASES = [replace(c, task="inpainting") if c.sampler in SPECTRAL else c for c in CASES]
 CASES += [Case("subdaps_fast", task, "compact") for task in TASKS]
 CASES += [Case(name, "hdr", "compact") for name in ("subdaps_pp", "subdaps", "diffpir")]
 CASES += [Case("p2l", "motion_blur", "compact_latent"), Case("subdaps_turbo", "hdr", "turbo")]
@@ -97,6 +100,12 @@ def test_each_sampler_and_operator(device, case, tmp_path):
     if hasattr(sampler, "iterations"):
         sampler = replace(sampler, iterations=2)
     assert not problems(device, prior, sampler, case.task)
+
+
+def test_lanczos_iterations_wait_for_their_small_eigenproblem_alone(device):
+    found = problems(device, Linear(), DDRM(STEPS + 1, iterations=2), "super_resolution")
+    assert len(found) == 2  # The way to the CPU, and the way back.
+    assert all("/solvers/lanczos.py" in line and "waits" in line for line in found)
 
 
 @pytest.mark.parametrize(

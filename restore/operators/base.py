@@ -23,6 +23,7 @@ from restore.solvers.conjugate_gradient import (
     nonlinear_conjugate_gradient,
     unchanged,
 )
+from restore.solvers.lanczos import lanczos
 
 SOLVE_ITERATIONS = 20
 SOLVE_TOLERANCE = 1e-2
@@ -141,6 +142,10 @@ class LinearOperator(Operator):
 
     def proximal(self, y: Tensor, estimate: Tensor, weight: Weight, iterations: int) -> Tensor:
         return estimate + self.solve(y - self(estimate), weight, iterations)
+
+    def spectral(self, function: Map, x: Tensor, iterations: int) -> Tensor:
+        """function(A^T A) x. `function` maps eigenvalues, in a tensor of four axes, one by one."""
+        return lanczos(self.normal, function, x, iterations)
 
     def preconditioner(self, c: Weight) -> Map:
         """A cheap stand-in for (A^T A + c I)^-1."""

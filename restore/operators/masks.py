@@ -6,7 +6,7 @@ from torch import Tensor
 from restore.errors import require
 from restore.maths.scaling import block_sum, size_of
 from restore.operators.base import Draw, Enlarge, LinearChain, LinearOperator, Operator
-from restore.solvers.conjugate_gradient import Weight
+from restore.solvers.conjugate_gradient import Map, Weight
 
 
 class Mask(LinearOperator):
@@ -29,6 +29,9 @@ class Mask(LinearOperator):
 
     def solve(self, r: Tensor, c: Weight, iterations: int = 0, tolerance: float = 0) -> Tensor:
         return r * (self.kept / (1 + c))
+
+    def spectral(self, function: Map, x: Tensor, iterations: int = 0) -> Tensor:
+        return x * function(self.kept)
 
     def at_scale(self, scale: int) -> Operator:
         return self if scale == 1 else _ReducedMask(self, scale)

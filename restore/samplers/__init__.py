@@ -2,7 +2,9 @@
 
 from restore.samplers.base import Sampler
 from restore.samplers.daps import DAPS
+from restore.samplers.ddrm import DDNM, DDRM
 from restore.samplers.diffpir import DiffPIR
+from restore.samplers.dpir import DPIR
 from restore.samplers.dps import DPS
 from restore.samplers.mgps import MGPS
 from restore.samplers.pigdm import AdaPS, PiGDM
@@ -15,6 +17,9 @@ from restore.samplers.turbo import SubDAPSTurbo
 
 __all__ = [
     "DAPS",
+    "DDNM",
+    "DDRM",
+    "DPIR",
     "DPS",
     "MGPS",
     "AdaPS",
