@@ -23,6 +23,7 @@ from restore.run import Run
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SHAKE = np.array([[0, 0, 0, 0, 0, 3], [2, 0, 0, 0, 2, 0], [0, 2, 3, 1, 0, 0]] + [[0] * 6] * 2)
+GREY_TASKS = ("ct", "mri")
 TINY_COMPACT = {"widths": [16, 16], "blocks": [1, 1]}
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from helpers import SpectralDenoiser, face, make_draw, make_run, preset, randn, rms
+from helpers import GREY_TASKS, SpectralDenoiser, face, make_draw, make_run, preset, randn, rms
 
 from restore import operators as ops
 from restore.config.objects import target_of
@@ -44,7 +44,7 @@ def problem(task, truth, seeds=(0,), sigma=0.05):
 @pytest.mark.parametrize("name", PIXEL_SAMPLERS)
 def test_an_image_is_the_same_alone_and_in_a_batch(name, task):
     truth = torch.cat([face(14), -face(14), 0.3 * face(14).mT]).double()[..., :11]
-    sampler = short(name, task)
+    truth, sampler = truth[:, : 1 if task in GREY_TASKS else 3], short(name, task)
 
     def restore(images, seeds):
         operator, y = problem(task, images, seeds)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from helpers import TINY_COMPACT, face, preset
+from helpers import GREY_TASKS, TINY_COMPACT, face, preset
 from strict_device import DEVICE, StrictDevice
 from test_latent_priors import load, saved  # noqa: F401
 
@@ -76,7 +76,8 @@ def device(monkeypatch):
 def problems(device, prior, sampler, task="inpainting"):
     engine = Engine(PlainDenoiser(prior, DEVICE) if isinstance(prior, Prior) else prior)
     with device:
-        operator, y = measure(task, torch.empty(2, 3, 16, 16, device=DEVICE))
+        channels = 1 if task in GREY_TASKS else 3
+        operator, y = measure(task, torch.empty(2, channels, 16, 16, device=DEVICE))
         operator.lift(y)
         engine.restore(sampler, operator, y, 0.05, [0, 1], keep_frames=True)
     assert device.operations > 20
@@ -89,6 +90,7 @@ SPECTRAL = ("ddnm", "ddrm")
 CASES = [replace(c, task="inpainting") if c.sampler in SPECTRAL else c for c in CASES]
 CASES += [Case("subdaps_fast", task, "compact") for task in TASKS]
 CASES += [Case(name, "hdr", "compact") for name in ("subdaps_pp", "subdaps", "diffpir")]
+CASES += [Case("subdaps_turbo", "mri", "turbo"), Case("ddnm", "demosaicing", "compact")]
 CASES += [Case("p2l", "motion_blur", "compact_latent"), Case("subdaps_turbo", "hdr", "turbo")]
 
 

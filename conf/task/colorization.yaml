@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /operator: colorization
+  - /noise: gaussian
+
+task:
+  name: colorization

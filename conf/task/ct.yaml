@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /operator: ct
+  - /noise: faint
+
+task:
+  name: ct

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /operator: demosaicing
+  - /noise: gaussian
+
+task:
+  name: demosaicing

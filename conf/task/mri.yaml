@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /operator: mri
+  - /noise: gaussian
+
+task:
+  name: mri
