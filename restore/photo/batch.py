@@ -19,7 +19,8 @@ from restore.files.reading import SUFFIXES, list_pages, read_photo
 from restore.jobs.progress import progress_bar
 from restore.photo.compression import Compression
 from restore.photo.errands import Errand, Source, check_spreads_are_free, plan
-from restore.photo.patterns import read_kernel
+from restore.photo.harms import Blur
+from restore.photo.patterns import picture_of, read_kernel
 from restore.photo.preparation import Prepared
 from restore.photo.request import Request
 from restore.photo.restorer import Restorer
@@ -34,12 +35,23 @@ REQUEST_OPTIONS = ("kernel", "blur_sigma", "defocus", "mask", "scale", "noise", 
 def restore_files(options: Namespace) -> int:
     """Returns the number of inputs that failed."""
     request = Request(options.task or "", **{n: getattr(options, n) for n in REQUEST_OPTIONS})
-    helpers = [path for path in (options.kernel, options.mask) if path]
+    helpers = [path for path in (options.kernel, options.mask) if isinstance(path, Path)]
     for helper in helpers:
         require(helper.exists(), f"There is no file or folder {helper}.")
-    if options.kernel and options.kernel.is_file():
+    if options.kernel in helpers and options.kernel.is_file():
         read_kernel(options.kernel)
-    errands = plan(options.inputs, options.output, helpers, options.format, options.recursive)
+    require(
+        options.save_kernel is None or options.kernel or options.blur_sigma or options.defocus,
+        "--save-kernel needs a blur. Add --kernel auto.",
+    )
+    errands = plan(
+        options.inputs,
+        options.output,
+        helpers,
+        options.format,
+        options.recursive,
+        options.save_kernel,
+    )
     if options.samples > 1:
         check_spreads_are_free(errands)
     if options.quality is not None:
@@ -50,7 +62,7 @@ def restore_files(options: Namespace) -> int:
         )
     restorer = Restorer(options.sampler, options.prior, options.device, options.config_dir)
 
-    for folder in {errand.target.parent for errand in errands}:
+    for folder in {path.parent for errand in errands for path in errand.places}:
         remove_partials(folder, shared=True)
 
     restored = failures = 0
@@ -83,6 +95,7 @@ def _run(errand: Errand, restorer: Restorer, request: Request, options: Namespac
     stamp = Stamp.of(source, settings)
 
     targets = [errand.target, errand.spread_target][: min(request.samples, 2)]
+    targets += [errand.kernel_target] if errand.kernel_target else []
     existing = [target for target in targets if target.exists()]
     for target in existing:
         require(not target.is_dir(), f"{target} is a folder. Move it, or choose another output.")
@@ -96,19 +109,25 @@ def _run(errand: Errand, restorer: Restorer, request: Request, options: Namespac
         return False
 
     spreads: list[Photo] = []
+    kernels: list[Photo] = []
+    stamped = Metadata().made_by(str(stamp))
 
     def restored_pages() -> Iterator[Photo]:
         for page in _checked_pages(errand, restorer, request):
             _announce(source, page, request)
+            if errand.kernel_target and (blur := page.damage.find(Blur)):
+                kernels.append(replace(picture_of(blur.kernel), metadata=stamped))
             with progress_bar(1) as advance:
                 photo, spread = restorer.restore(page, request.samples, request.seed, advance)
             del page
             if spread is not None:
-                spreads.append(Photo(spread, metadata=Metadata().made_by(str(stamp))))
+                spreads.append(Photo(spread, metadata=stamped))
             kept = photo.metadata if options.keep_location else photo.metadata.without_location()
             yield replace(photo, metadata=kept.made_by(str(stamp)))
 
     contents = {errand.target: encode(errand.target, restored_pages(), options.quality)}
+    if errand.kernel_target:
+        contents[errand.kernel_target] = encode(errand.kernel_target, iter(kernels))
     if spreads:
         contents[errand.spread_target] = encode(errand.spread_target, iter(spreads))
     elif existing and errand.spread_target.exists():
@@ -123,7 +142,12 @@ def _checked_pages(errand: Errand, restorer: Restorer, request: Request) -> Iter
     source = errand.source.path
     numbers = list(list_pages(source))
 
-    def page(number: int) -> Prepared:
+    require(
+        errand.kernel_target is None or len(numbers) == 1,
+        "The file has several pages, and --save-kernel writes one kernel. Leave it out.",
+    )
+
+    def page(number: int, request: Request) -> Prepared:
         photo = read_photo(source, number)
         own_mask = isinstance(request.mask, Path) and request.mask.samefile(source)
         by_alpha = own_mask and photo.alpha is not None
@@ -131,17 +155,19 @@ def _checked_pages(errand: Errand, restorer: Restorer, request: Request) -> Iter
             photo, replace(request, mask=None, by_alpha=True) if by_alpha else request
         )
 
-    if len(numbers) == 1:
-        check_fits(errand.target, only := [page(numbers[0])])
+    if len(numbers) == 1 and not request.seeks_shake:
+        check_fits(errand.target, only := [page(numbers[0], request)])
         yield only.pop()
     else:
-        check_fits(errand.target, map(page, numbers))
-        yield from map(page, numbers)
+        check_fits(errand.target, (page(number, request.before_search()) for number in numbers))
+        yield from (page(number, request) for number in numbers)
 
 
 def _announce(source: Path, page: Prepared, request: Request) -> None:
     origin = "assumed" if page.task == "jpeg" else "estimated"
     origin, extent = origin if request.noise is None else "given", ""
+    if request.seeks_shake and (blur := page.damage.find(Blur)):
+        extent += f", with an estimated kernel of {blur.kernel.shape[1]}x{blur.kernel.shape[0]}"
     if page.damage.find(Compression):
         extent += ", undoing its JPEG compression"
     if page.damage.scale > 1:
@@ -174,9 +200,9 @@ def _write_together(contents: dict[Path, bytes]) -> None:
         ) from error
 
 
-def _matching(path: Path | None, source: Source) -> Path | None:
+def _matching(path: Path | str | None, source: Source) -> Path | str | None:
     """`path` itself or, if it is a folder, its file that is named and placed like `source`."""
-    if path is None or not path.is_dir():
+    if not isinstance(path, Path) or not path.is_dir():
         return path
     folder, photo = path / source.subfolder, source.path
     files = [

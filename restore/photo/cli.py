@@ -7,7 +7,7 @@ from pathlib import Path
 from restore.config.cli import find_own_modules, short_errors
 
 EXAMPLES = """examples:
-  python -m restore shaken.jpg -o sharp.png --kernel kernel.png
+  python -m restore shaken.jpg -o sharp.png --kernel auto
   python -m restore scans -o clean --task denoising
   python -m restore blocky.jpg -o smooth.png --task jpeg
   python -m restore small.png -o large.png --scale 4
@@ -31,10 +31,15 @@ def parser() -> argparse.ArgumentParser:
     )
     add(
         "--kernel",
-        type=Path,
+        type=lambda word: word if word == "auto" else Path(word),
         metavar="FILE",
         help="the blur of one point of light: an image or .npy, "
-        "or a folder of them named like the photos",
+        "or a folder of them named like the photos; or auto, to estimate a camera's shake",
+    )
+    add(
+        "--save-kernel",
+        metavar="FILE",
+        help="write the kernel that was used: a .png file, or a folder for several photos",
     )
     add(
         "--blur-sigma",

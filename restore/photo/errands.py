@@ -4,7 +4,7 @@ import logging
 import os
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from restore.errors import RestoreError, require
@@ -33,16 +33,30 @@ class Errand:
     source: Source
     target: Path
     spread_target: Path
+    kernel_target: Path | None = None
+
+    @property
+    def places(self) -> list[Path]:
+        """All that it may write."""
+        return [path for path in (self.target, self.spread_target, self.kernel_target) if path]
 
 
 def plan(
-    inputs: list[Path], output: str, helpers: list[Path], form: str | None, recursive: bool
+    inputs: list[Path],
+    output: str,
+    helpers: list[Path],
+    form: str | None,
+    recursive: bool,
+    kernels: str | None,
 ) -> list[Errand]:
-    """`helpers` are kernels, masks or folders of them. They are neither inputs nor overwritten."""
+    """`helpers` are kernels, masks or folders of them. They are neither inputs nor overwritten.
+
+    `kernels` is where those that were used are saved.
+    """
     place = Path(output)
     protected = [path for helper in helpers for path in (helper, *helper.rglob("*"))]
     sources = _find(inputs, place, {path.resolve() for path in protected}, recursive)
-    folder = place.is_dir() or output.endswith(("/", os.sep))
+    folder = _names_folder(output)
     if len(inputs) == 1 and inputs[0].is_file() and place.suffix and not folder:
         require(
             place.suffix.lower() in FORMATS,
@@ -59,18 +73,17 @@ def plan(
             folder or place.suffix.lower() not in SUFFIXES,
             f"{place} names a file, and several photos need a folder. Give -o a folder.",
         )
-        groups = defaultdict(list)
-        for source in sources:
-            groups[source.subfolder].append(source)
         errands = [
-            _errand(source, place / subfolder, name, form and f".{form}")
-            for subfolder, group in groups.items()
-            for source, name in zip(group, unique_names([s.path for s in group]), strict=True)
+            _errand(source, place / source.subfolder, name, form and f".{form}")
+            for source, name in _named(sources)
         ]
-    for parent in {errand.target.parent for errand in errands}:
+    if kernels is not None:
+        errands = _saving_kernels(errands, kernels)
+    places = [path for errand in errands for path in errand.places]
+    for parent in {path.parent for path in places}:
         check_writable(parent)
     taken = set(map(_identity, (*(source.path for source in sources), *protected))) - {None}
-    for target in (path for errand in errands for path in (errand.target, errand.spread_target)):
+    for target in places:
         require(
             _identity(target) not in taken, f"{target} is one of the inputs. Choose another output."
         )
@@ -86,6 +99,48 @@ def check_spreads_are_free(errands: list[Errand]) -> None:
             f"{clash} would share an output name with the spread of {errand.source.path}. "
             "Rename one.",
         )
+
+
+def _saving_kernels(errands: list[Errand], kernels: str) -> list[Errand]:
+    """In a folder, they are named and placed as --kernel looks for them."""
+    place = Path(kernels)
+    if _names_folder(kernels) or not place.suffix:
+        names = dict(_named([errand.source for errand in errands]))
+        paths = [place / e.source.subfolder / f"{names[e.source]}.png" for e in errands]
+    else:
+        require(
+            len(errands) == 1, "Several photos have several kernels. Give --save-kernel a folder."
+        )
+        require(
+            place.suffix.lower() == ".png",
+            f"Cannot write {place}. End its name with .png, or with / for a folder.",
+        )
+        paths = [place]
+    results = {str(path.resolve()).casefold() for errand in errands for path in errand.places}
+    for path in paths:
+        require(
+            str(path.resolve()).casefold() not in results,
+            f"{path} would be both a result and a kernel. Give --save-kernel another place.",
+        )
+    return [
+        replace(errand, kernel_target=path) for errand, path in zip(errands, paths, strict=True)
+    ]
+
+
+def _names_folder(name: str) -> bool:
+    return Path(name).is_dir() or name.endswith(("/", os.sep))
+
+
+def _named(sources: list[Source]) -> list[tuple[Source, str]]:
+    """Each with a name that no other in its subfolder has."""
+    groups = defaultdict(list)
+    for source in sources:
+        groups[source.subfolder].append(source)
+    return [
+        pair
+        for group in groups.values()
+        for pair in zip(group, unique_names([source.path for source in group]), strict=True)
+    ]
 
 
 def _errand(source: Source, folder: Path, stem: str, suffix: str | None) -> Errand:

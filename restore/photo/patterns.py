@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
@@ -54,6 +55,16 @@ def read_kernel(source: Pattern) -> Tensor:
         "Check that it is the right file.",
     )
     return kernel / kernel.sum()
+
+
+def picture_of(kernel: Tensor) -> Photo:
+    """What `read_kernel` reads: 16-bit grey, on a black margin that shows where black is."""
+    require(
+        kernel.min() >= 0,
+        "The kernel has negative values, which a picture cannot hold. Leave out --save-kernel.",
+    )
+    pixels = F.pad(kernel / kernel.max(), (2, 2, 2, 2)) * 2 - 1
+    return Photo(pixels.expand(3, -1, -1), one_channel=True, sample_type=np.dtype(np.uint16))
 
 
 def _border(kernel: Tensor) -> Tensor:

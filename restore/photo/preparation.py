@@ -30,6 +30,8 @@ HELPED_BY_JPEG = ("denoising", "motion_blur", "gaussian_blur", "super_resolution
 ROOM, MORE_ROOM = 2, 4
 """A result gets this many times the range that its photo uses, and more each time that it clips."""
 NEAR_THE_END = 0.99
+SHARED = math.sqrt(3)
+"""A grey photo's three channels share their noise, so it counts this many times as much."""
 
 
 @dataclass(frozen=True)
@@ -125,5 +127,4 @@ def _harms(request: Request, kernel: Tensor | None, omissions: Omissions) -> Ite
 
 
 def sigma_per_noise(photo: Photo) -> float:
-    """A grey photo's three channels share their noise, so it does not average out between them."""
-    return 2 * (math.sqrt(3) if photo.grey else 1)
+    return 2 * (SHARED if photo.grey else 1)

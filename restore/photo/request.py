@@ -1,14 +1,18 @@
 """What a user asks for, checked before any photo is read."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from numbers import Integral, Real
+
+import numpy as np
 
 from restore.errors import require
 from restore.photo.patterns import MAX_KERNEL, Pattern
 from restore.photo.tasks import TASK_OPTIONS, resolve_task
 
+AUTO = "auto"
+"""In place of a kernel, it asks for an estimate of the camera's shake."""
 MAX_BLUR_SIGMA, MAX_DEFOCUS = MAX_KERNEL // 8, MAX_KERNEL // 2
 MOST_DENOMINATOR = 20
 """Of a scale. Tiles must start on whole pixels of both the photo and the result."""
@@ -53,6 +57,10 @@ class Request:
             f"--defocus is a radius above 0 and at most {MAX_DEFOCUS} pixels; it is {defocus!r}.",
         )
         require(
+            not self.seeks_shake or (blur is None and defocus is None),
+            "--kernel auto estimates the whole blur. Leave out --blur-sigma and --defocus.",
+        )
+        require(
             scale is None or (isinstance(scale, Real) and 1 <= scale < math.inf),
             f"--scale must be a number from 1 up; it is {scale!r}.",
         )
@@ -68,6 +76,14 @@ class Request:
         require(
             isinstance(self.seed, Integral), f"--seed must be a whole number; it is {self.seed!r}."
         )
+
+    @property
+    def seeks_shake(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == AUTO
+
+    def before_search(self) -> "Request":
+        """With no blur in place of one that is yet to be estimated."""
+        return replace(self, kernel=np.ones((1, 1))) if self.seeks_shake else self
 
     @property
     def exact_scale(self) -> Fraction:

@@ -1,6 +1,7 @@
 """The Python interface for degraded photos."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,14 +17,18 @@ from restore.files.photo import Photo
 from restore.jobs.samples import restore_samples
 from restore.maths.scaling import size_of
 from restore.maths.seeds import derive_seed
-from restore.photo.damage import first_guess
+from restore.photo.damage import Damage, first_guess
 from restore.photo.finishing import finished
+from restore.photo.harms import Blur
 from restore.photo.inputs import as_photo, like
+from restore.photo.omissions import Omissions
 from restore.photo.patterns import Pattern
-from restore.photo.preparation import Prepared, prepare
+from restore.photo.preparation import SHARED, Prepared, prepare
 from restore.photo.request import Request
+from restore.photo.shake import estimate_shake
 from restore.photo.tiles import Mosaic
 from restore.priors import Prior
+from restore.run import MIN_NOISE
 from restore.samplers import Sampler
 
 AnyPicture = TypeVar("AnyPicture", Image.Image, NDArray[Any], Tensor)
@@ -81,9 +86,9 @@ class Restorer:
 
         `image` is a PIL image, an (H,W) or (H,W,3) array, or an (H,W) or (3,H,W) tensor; floats run
         from 0 to 1. Any of `kernel`, `blur_sigma`, `defocus` (a radius), `mask` (white is filled in)
-        and `scale` describe the damage together, and imply a `task`. `noise` is a standard
-        deviation, as a fraction of the full pixel range; it is estimated unless given. Several
-        `samples` are averaged.
+        and `scale` describe the damage together, and imply a `task`. `kernel="auto"` estimates a
+        camera's shake. `noise` is a standard deviation, as a fraction of the full pixel range; it is
+        estimated unless given. Several `samples` are averaged.
         """
         task = "" if task is None else task
         request = Request(task, kernel, blur_sigma, mask, scale, noise, samples, seed, defocus)
@@ -92,7 +97,21 @@ class Restorer:
 
     @usual_defaults()
     def prepare(self, photo: Photo, request: Request) -> Prepared:
+        if request.seeks_shake:
+            request = replace(request, kernel=self._shake(photo, request))
         return prepare(photo, request, knows_jpeg=self.method.kind.unrolled)
+
+    def _shake(self, photo: Photo, request: Request) -> Tensor:
+        page = prepare(photo, request.before_search())
+
+        def deblur(plane: Tensor, kernel: Tensor, noise: float) -> Tensor:
+            grey, damage = Photo(plane.expand(3, -1, -1)), Damage((Blur(kernel),))
+            part = Prepared(grey, "motion_blur", damage, Omissions(), noise * SHARED, grey.span)
+            return self._sample(part, 1, request.seed, lambda share: None)[0].mean(dim=0)
+
+        unknown = page.omissions.unknown
+        pixels = first_guess(page.photo.pixels, unknown)
+        return estimate_shake(pixels, unknown, max(page.sigma, MIN_NOISE) / SHARED, deblur)
 
     @usual_defaults()
     def restore(

@@ -1,0 +1,60 @@
+"""The part of a photo that is analysed, at each size."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from restore.maths.scaling import block_mean, dilate, size_of
+from restore.maths.tiling import Window
+
+WHITE = 0.97
+CELL = 8
+"""Windows start at multiples of this many pixels."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`brightness` is (H,W). The two maps mark what is missing and what may have been clipped."""
+
+    brightness: Tensor
+    missing: Tensor
+    white: Tensor
+
+    @classmethod
+    def of(cls, pixels: Tensor, missing: Tensor | None) -> "Sample":
+        white = pixels.amax(dim=0) > WHITE
+        missing = torch.zeros_like(white) if missing is None else missing
+        return cls(pixels.mean(dim=0), missing, white & ~missing)
+
+    def reduced(self, factor: float) -> "Sample":
+        if factor == 1:
+            return self
+        size = [max(1, round(side / factor)) for side in size_of(self.brightness)]
+        planes = torch.stack([self.brightness, self.missing, self.white])[None]
+        small = F.interpolate(planes, size, mode="bicubic", antialias=True)[0]
+        return Sample(small[0], small[1] > 0.5, small[2] > 0.25)
+
+    def best_part(self, side: int, detail: int = 2) -> "Sample":
+        """The window whose edges are strongest in their weakest direction, at `detail` pixels."""
+        if max(size_of(self.brightness)) <= side:
+            return self
+        window = self._best_window(side, detail)
+        return Sample(self.brightness[window], self.missing[window], self.white[window])
+
+    def _best_window(self, side: int, detail: int) -> Window:
+        small = block_mean(self.brightness[None], detail)[0]
+        spoilt = block_mean((self.missing | self.white)[None].float(), detail)[0] > 0
+        down = small.diff(dim=0, append=small[-1:])
+        across = small.diff(dim=1, append=small[:, -1:])
+        products = torch.stack([down * down, across * across, down * across]) * ~dilate(spoilt, 2)
+        cells = [min(side, length) // (CELL * detail) or 1 for length in size_of(self.brightness)]
+        a, b, c = F.avg_pool2d(block_mean(products, CELL), cells, 1)
+        weakest = a + b - (a - b).hypot(2 * c)
+        corner = divmod(int(weakest.argmax()), weakest.shape[1])
+        top, left = (
+            max(0, min(cell * CELL * detail, length - side))
+            for cell, length in zip(corner, size_of(self.brightness), strict=True)
+        )
+        return slice(top, top + side), slice(left, left + side)

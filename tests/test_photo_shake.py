@@ -1,0 +1,129 @@
+"""Estimating a camera's shake, and saving kernels."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import SHAKE, randn, rms
+from hypothesis import given
+from hypothesis import strategies as st
+from photo_files import Unchanged, add_tiff_page, cli, speckle
+from PIL import Image
+from scipy import ndimage, signal
+from skimage import data
+from skimage.metrics import peak_signal_noise_ratio as psnr
+
+from restore import RestoreError
+from restore.photo.patterns import read_kernel
+from restore.photo.shake import estimate_shake
+from restore.photo.shake.sample import Sample
+from restore.photo.shake.shapes import centred
+
+SCENE = np.array(Image.fromarray(data.camera()[40:340, 120:420]).resize((128, 128))) * 0.85
+
+
+def hook():
+    """A curved path whose centre of mass is its middle pixel."""
+    time, offsets = np.linspace(-1, 1, 100)[:, None], np.arange(-7, 8)
+    rows, columns = 5 * (time**2 - 1 / 3), 5 * time
+    kernel = np.exp(-2 * (offsets - rows) ** 2).T @ np.exp(-2 * (offsets - columns) ** 2)
+    return kernel / kernel.sum()
+
+
+def shaken(scene):
+    light = ndimage.convolve(scene, hook()) + 1.5 * randn(*scene.shape).numpy()
+    return light.round().clip(0, 255).astype(np.uint8)
+
+
+def likeness(kernel, truth):
+    """1 for the same shape, wherever it lies."""
+    return signal.correlate(kernel, truth).max() / (np.linalg.norm(kernel) * np.linalg.norm(truth))
+
+
+def test_an_unknown_shake_is_undone(restorer):
+    photo, truth = shaken(SCENE), SCENE.astype(np.uint8)
+    assert psnr(truth, restorer(photo, kernel="auto")) > psnr(truth, photo) + 3
+
+
+def test_a_sharp_photo_is_unharmed(restorer):
+    photo = SCENE[:96, :96].astype(np.uint8)
+    assert psnr(photo, restorer(photo, kernel="auto")) > 38
+
+
+def test_a_shake_is_found_in_a_scratched_jpeg_with_lights_and_is_saved(tmp_path, monkeypatch):
+    scene, scratch = SCENE.copy(), np.eye(128, dtype=bool)
+    scene[20:25, 100:105] = scene[100:105, 20:25] = 6000
+    Image.fromarray(shaken(scene) * ~scratch).save(photo := tmp_path / "a.jpg", quality=85)
+    Image.fromarray(scratch).save(mask := tmp_path / "m.png")
+    monkeypatch.setattr("restore.photo.shake.search.REFITS", 0)  # This sampler restores nothing.
+    options = "--kernel", "auto", "--mask", mask, "--save-kernel", tmp_path / "k.png"
+    assert cli(photo, "-o", tmp_path / "b.png", *options, task=None) == 0
+    assert likeness(read_kernel(tmp_path / "k.png").numpy(), hook()) > 0.8
+
+
+@pytest.mark.parametrize("value", [-1, 0.2, 1])
+def test_a_blank_photo_has_no_shake(value):
+    assert estimate_shake(torch.full((3, 40, 45), float(value)), None, 0.01, None).tolist() == [[1]]
+
+
+def test_the_sample_has_edges_in_all_directions_and_no_burnt_lights():
+    pixels = torch.zeros(1, 100, 500)
+    pixels[:, ::6, :100] = 0.9
+    pixels[:, 10:90, 200:280] = 0.3 * randn(80, 80).sign()
+    pixels[:, 10:90, 400:480] = randn(80, 80).sign()
+    part = Sample.of(pixels, None).best_part(96).brightness
+    assert part.shape == (96, 96)
+    assert (part.abs() == 0.3).sum() > 0.9 * 80**2
+
+
+@given(height=st.integers(1, 12), width=st.integers(1, 12), seed=st.integers(0, 99))
+def test_centring_keeps_the_shape_and_the_pictures_place(height, width, seed):
+    kernel = randn(height, width, seed=seed).float() ** 4
+    moved = centred(kernel, 0, 20)
+    assert rms(moved[moved > 0], kernel.flatten() / kernel.sum()) < 1e-6
+    assert np.abs(ndimage.center_of_mass(moved.numpy()) - np.array(moved.shape) // 2).max() < 0.501
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").mkdir()
+    for name in ("a.png", "a.jpg", "b.png"):
+        Image.fromarray(speckle()).save(tmp_path / "in" / name)
+    np.save("k.npy", SHAKE)
+    return tmp_path
+
+
+def test_saved_kernels_are_read_again_and_replaced_only_when_asked(folder):
+    words = "in", "-o", "out", "--kernel", "k.npy", "--save-kernel", "kernels"
+    assert cli(*words, task=None) == 0
+    assert rms(read_kernel("kernels/b.png"), read_kernel(SHAKE)) < 1e-5
+    assert cli("in", "-o", "again", "--kernel", "kernels", task=None) == 0
+    assert (cli(*words, task=None), Unchanged.calls) == (0, 0)
+    (folder / "kernels" / "b.png").write_text("precious")
+    assert cli(*words, task=None) == 1
+    assert (folder / "kernels" / "b.png").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("in --kernel auto --save-kernel k.png", "Give --save-kernel a folder"),
+        ("in --kernel auto --save-kernel out", "both a result and a kernel"),
+        ("in/b.png --kernel auto --save-kernel in/b.png --overwrite", "one of the inputs"),
+        ("in/b.png --kernel auto --save-kernel k.jpg", "End its name with .png"),
+        ("in --scale 2 --save-kernel kernels", "needs a blur"),
+        ("in --kernel auto --defocus 2", "the whole blur"),
+    ],
+)
+def test_bad_options(folder, words, message):
+    with pytest.raises(RestoreError, match=message):
+        cli(*words.split(), "-o", "out", task=None)
+
+
+def test_tiny_photos_and_several_pages_are_refused(folder, capsys):
+    for _ in range(2):
+        add_tiff_page(folder / "in" / "c.tif", speckle())
+    assert cli("in", "-o", "out", "--kernel", "auto", "--save-kernel", "ks", task=None) == 4
+    errors = capsys.readouterr().err
+    assert errors.count("at least 40 pixels") == 3
+    assert "writes one kernel" in errors
