@@ -75,3 +75,10 @@ def test_a_mask_may_be_drawn_in_alpha(colour, erased):
 def test_wide_integers_need_no_white_in_a_kernel_file(tmp_path):
     Image.fromarray(SHAKE.astype(np.int32)).save(tmp_path / "k.tif")
     np.testing.assert_allclose(read_kernel(tmp_path / "k.tif"), SHAKE / SHAKE.sum(), atol=1e-6)
+
+
+def test_a_hole_erased_from_a_night_photo_is_the_mask_and_not_its_stars():
+    night = np.random.default_rng(0).integers(2, 12, (20, 30, 4), np.uint8)
+    night[::7, ::9], night[..., 3] = 255, 255
+    night[4:9, 5:12, 3] = 0
+    assert (read_mask(Image.fromarray(night), (20, 30)).numpy() == (night[..., 3] == 0)).all()

@@ -327,3 +327,12 @@ def test_values_of_the_wrong_type(restorer, options):
 def test_a_bare_module_is_not_a_prior():
     with pytest.raises(RestoreError, match="Prior"):
         Restorer(prior=torch.nn.Identity())
+
+
+def test_several_samples_show_that_a_hole_is_uncertain(tmp_path):
+    PHOTO.save(photo := tmp_path / "a.png")
+    hole = np.pad(np.ones((16, 16), bool), ((10, 10), (16, 16)))
+    np.save(mask := tmp_path / "m.npy", hole)
+    assert cli(photo, "-o", tmp_path / "b.png", "--mask", mask, "--samples", 3) == 0
+    spread = np.array(Image.open(tmp_path / "b.uncertainty.png"))
+    assert spread[hole].mean() > 20 > spread[~hole].mean()

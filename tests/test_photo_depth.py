@@ -59,3 +59,13 @@ def test_a_deep_pil_image_comes_back_as_deep(kind):
     result = idle_restorer()(Image.fromarray(values), "denoising")
     assert result.mode == Image.fromarray(values).mode
     np.testing.assert_allclose(result, values, atol=1e-6)
+
+
+@pytest.mark.parametrize("options", [{"task": "denoising"}, {"blur_sigma": 0.5}])
+def test_a_hot_pixel_stays_and_costs_the_others_nothing(restorer, options):
+    truth = recorded(1000 * SCENE + 50, 0)
+    plain = restorer(noisy := recorded(truth, 30), **options)
+    noisy[3, 20] = 60_000
+    result = restorer(noisy, **options)
+    assert (result[3, 20] == 60_000).all()
+    assert psnr(truth[8:], result[8:]) > psnr(truth[8:], plain[8:]) - 0.2

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from photo_files import Unchanged, add_tiff_page, cli, picture, speckle, stored
+import torch
+from photo_files import Unchanged, add_tiff_page, cli, idle_restorer, picture, speckle, stored
 from PIL import Image
 
 from restore import RestoreError
@@ -160,3 +161,25 @@ def test_bad_options_stop_the_command(tmp_path, monkeypatch, flags, message):
     monkeypatch.chdir(fill(tmp_path, "a.png"))
     with pytest.raises(RestoreError, match=message):
         cli("a.png", "-o", *flags)
+
+
+def test_originals_in_an_inner_output_folder_are_never_replaced(tmp_path):
+    before = contents(fill(tmp_path, "a.jpg", "best/a.png"))
+    with pytest.raises(RestoreError, match="one of the inputs"):
+        cli(tmp_path, "-o", tmp_path / "best", "--recursive", "--overwrite")
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("change", ["revision", "code", "weights"])
+def test_a_result_of_a_changed_method_is_not_taken_for_finished(tmp_path, monkeypatch, change):
+    prior = idle_restorer().engine.prior
+    monkeypatch.setattr(prior, "digest", "unknown")
+    words = fill(tmp_path / "in", "a.png"), "-o", tmp_path / "out"
+    assert cli(*words) == cli(*words) == 0
+    if change == "revision":
+        monkeypatch.setattr(Unchanged, "revision", 2)
+    elif change == "code":
+        monkeypatch.setattr(Unchanged, "__module__", "helpers")
+    else:
+        monkeypatch.setattr(prior, "offset", torch.ones(1), raising=False)
+    assert cli(*words) == 1

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from restore.config.cli import describe
 from restore.config.objects import USER_ERRORS
@@ -25,7 +26,7 @@ from restore.photo.preparation import Prepared
 from restore.photo.request import Request
 from restore.photo.restorer import Restorer
 from restore.photo.saving import JPEG, check_fits, encode, format_of
-from restore.photo.stamps import Stamp
+from restore.photo.stamps import Stamp, method_settings
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,8 @@ def restore_files(options: Namespace) -> int:
             "--quality is for JPEG files. Write a .jpg, or add --format jpg.",
         )
     restorer = Restorer(options.sampler, options.prior, options.device, options.config_dir)
+    restorer = restorer.for_samples(request.samples)
+    method = method_settings(restorer.method.sampler(request.task), restorer.engine.prior)
 
     for folder in {path.parent for errand in errands for path in errand.places}:
         remove_partials(folder, shared=True)
@@ -68,7 +71,7 @@ def restore_files(options: Namespace) -> int:
     restored = failures = 0
     for errand in errands:
         try:
-            restored += _run(errand, restorer, request, options)
+            restored += _run(errand, restorer, request, options, method)
         except USER_ERRORS as error:
             message, source = describe(error), errand.source.path
             named = "" if str(source) in message else f"{source}: "
@@ -83,16 +86,16 @@ def restore_files(options: Namespace) -> int:
     return failures
 
 
-def _run(errand: Errand, restorer: Restorer, request: Request, options: Namespace) -> bool:
+def _run(
+    errand: Errand, restorer: Restorer, request: Request, options: Namespace, method: dict[str, Any]
+) -> bool:
     """False if the result was already there."""
     source = errand.source.path
     kernel, mask = (_matching(path, errand.source) for path in (options.kernel, options.mask))
     request = replace(request, kernel=kernel, mask=mask)
     settings = {"quality": options.quality, "keep_location": options.keep_location}
     settings |= {k: file_digest(v) if isinstance(v, Path) else v for k, v in vars(request).items()}
-    settings |= {"prior": restorer.engine.prior.digest}
-    settings |= {"sampler": repr(restorer.method.sampler(request.task))}
-    stamp = Stamp.of(source, settings)
+    stamp = Stamp.of(source, settings | method)
 
     targets = [errand.target, errand.spread_target][: min(request.samples, 2)]
     targets += [errand.kernel_target] if errand.kernel_target else []
@@ -175,7 +178,7 @@ def _announce(source: Path, page: Prepared, request: Request) -> None:
     if (hidden := page.omissions.hidden) is not None:
         extent += f", filling in {hidden.float().mean():.1%} of it"
     if (ignored := page.omissions.ignored) is not None:
-        extent += f", ignoring {ignored.float().mean():.1%} as overexposed or transparent"
+        extent += f", ignoring {ignored.float().mean():.1%} as overexposed, outlying or transparent"
     log.info(
         "%s: %s, noise %.2g of the pixel range (%s)%s",
         source,

@@ -63,7 +63,11 @@ def parser() -> argparse.ArgumentParser:
         help="the noise's standard deviation as a fraction of the pixel range: "
         "0.02 is 5 levels of 255 (default: estimated)",
     )
-    add("--sampler", metavar="NAME", help="default: subdaps_turbo, or subdaps_fast with a --prior")
+    add(
+        "--sampler",
+        metavar="NAME",
+        help="default: subdaps_turbo, or subdaps_fast with a --prior or --samples",
+    )
     add("--prior", metavar="NAME_OR_PATH", help="default: the sampler's usual prior")
     add("--config-dir", type=Path, metavar="FOLDER", help="your own samplers and priors")
     add(

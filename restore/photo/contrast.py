@@ -6,6 +6,8 @@ Priors know pictures of ordinary contrast, and samplers take noise to be no less
 
 from dataclasses import replace
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from restore.files.photo import Photo
@@ -14,6 +16,26 @@ Span = tuple[float, float]
 
 MOST_GAIN = 256
 """It makes a 16-bit level an 8-bit one."""
+OUTLYING_SHARE = 5e-4
+
+
+def outliers(photo: Photo, unknown: Tensor | None, room: float, lone: bool) -> Tensor:
+    """The few pixels, such as hot ones, that lie beyond `room` times the range of all others.
+
+    If they must be `lone`, those that touch another do not count: a blurred star is no outlier.
+    """
+    darkest, brightest = photo.pixels.aminmax(dim=0)
+    known = torch.ones_like(darkest, dtype=torch.bool) if unknown is None else ~unknown
+    count = int(known.sum())
+    rank = 2 + int(OUTLYING_SHARE * count)
+    if count < 4 * rank:
+        return torch.zeros_like(known)
+    ends = darkest[known].topk(rank, largest=False)[0][-1], brightest[known].topk(rank)[0][-1]
+    low, high = widened((float(ends[0]), float(ends[1])), room, (-1, 1))
+    outside = known & ((darkest < low) | (brightest > high))
+    if lone and outside.any():
+        outside &= F.avg_pool2d(outside[None].float(), 3, 1, 1, divisor_override=1)[0] == 1
+    return outside
 
 
 def used_span(photo: Photo, unknown: Tensor | None, room: float) -> Span:

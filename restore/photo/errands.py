@@ -161,9 +161,7 @@ def _find(inputs: list[Path], output: Path, protected: set[Path], recursive: boo
             _name_passed_over(path, recursive)
             images = [p for p in list_images(path, recursive) if p.resolve() not in protected]
             if path.resolve() in output.resolve().parents:
-                images = [
-                    p for p in images if not p.parent.resolve().is_relative_to(output.resolve())
-                ]
+                images = [p for p in images if not _is_result_in(output, p)]
             below = not images and not recursive and list_images(path, recursive=True)
             hint = " To restore those in its subfolders, add --recursive." if below else ""
             require(images, f"{path} holds no images.{hint}")
@@ -172,6 +170,11 @@ def _find(inputs: list[Path], output: Path, protected: set[Path], recursive: boo
     originals = _without_own_results(list(sources.values()), output)
     require(originals, f"The only images in {output} are earlier results. Give -o another folder.")
     return originals
+
+
+def _is_result_in(output: Path, path: Path) -> bool:
+    """Any other image there is an original, and as an input it is safe from being replaced."""
+    return path.parent.resolve().is_relative_to(output.resolve()) and Stamp.read(path) is not None
 
 
 def _without_own_results(sources: list[Source], output: Path) -> list[Source]:

@@ -41,7 +41,7 @@ def _put_back(pixels: Tensor, photo: Photo, ignored: Tensor) -> None:
     if visible.any():
         weight = _resized(visible.float(), size).clamp_(0, 1)
         for plane, original in zip(pixels, photo.pixels, strict=True):
-            plane.lerp_(_resized(original, size).clamp_(-1, 1), weight)
+            plane.lerp_(_resized(original, size).clamp_(*original.aminmax()), weight)
 
 
 def _resized(plane: Tensor, size: Size) -> Tensor:

@@ -20,7 +20,7 @@ class Omissions:
     hidden: Tensor | None = None
     """Holes, which are filled in."""
     ignored: Tensor | None = None
-    """Pixels that would mislead: invisible ones, and overexposed trails. They stay as they are."""
+    """Pixels that would mislead: invisible, overexposed or outlying ones. They stay as they are."""
     fills_alpha: bool = False
     """The photo's transparency marks its holes, so the result is opaque."""
 
@@ -49,8 +49,14 @@ class Omissions:
         hidden = nothing if self.hidden is None else self.hidden
         if self.hidden is not None and photo.alpha is not None:
             ignored = photo.alpha == 0
-        ignored = (ignored | overexposed(photo.pixels, kernel, ignored | hidden)) & ~hidden
-        return replace(self, ignored=ignored) if ignored.any() else self
+        return self.ignoring(
+            (ignored | overexposed(photo.pixels, kernel, ignored | hidden)) & ~hidden
+        )
+
+    def ignoring(self, more: Tensor) -> "Omissions":
+        if not more.any():
+            return self
+        return replace(self, ignored=more if self.ignored is None else self.ignored | more)
 
     @property
     def unknown(self) -> Tensor | None:

@@ -28,6 +28,7 @@ HARMLESS_BACKGROUND = 0.04
 """A background that holds less than this share of the light may be part of the blur."""
 PAINTED = 0.25
 """Of the mask's brightest value. Low, so that a soft brush's edge is filled too."""
+MOST_BETWEEN = 0.05
 MOST_UNANCHORED = 0.7
 """A mask is taken to be inverted if it leaves more of the 8-pixel blocks with nothing kept."""
 
@@ -105,15 +106,21 @@ def read_mask(source: Pattern, size: Size) -> Tensor:
     )
     if alpha is None or alpha.min() == alpha.max():
         return _painted(mask)
-    with suppress(RestoreError):
-        if (hidden := _painted(mask)).float().mean() <= MOST_UNANCHORED:
-            return hidden
     # Some programs paint strokes on a clear layer, and others erase holes from an opaque one.
     strokes = alpha.mean() < alpha.max() / 2
+    if strokes or _two_toned(mask[alpha == alpha.max()]):
+        with suppress(RestoreError):
+            if (hidden := _painted(mask)).float().mean() <= MOST_UNANCHORED:
+                return hidden
     log.info(
         "The mask is drawn in alpha: its %s part is filled in.", "opaque" if strokes else "clear"
     )
     return _painted(alpha if strokes else alpha.max() - alpha)
+
+
+def _two_toned(values: Tensor) -> bool:
+    """True of a painted mask, and false of a photo, however dark."""
+    return bool(((values > 0) & (values < values.max())).float().mean() < MOST_BETWEEN)
 
 
 def _painted(mask: Tensor) -> Tensor:

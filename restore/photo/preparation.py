@@ -12,7 +12,7 @@ from restore.files.photo import MAX_PIXELS, Photo, on_byte_levels
 from restore.maths.scaling import size_of
 from restore.photo.blurs import stated_kernel
 from restore.photo.compression import Compression
-from restore.photo.contrast import Span, used_span, widened, width_of, with_span
+from restore.photo.contrast import Span, outliers, used_span, widened, width_of, with_span
 from restore.photo.damage import Damage
 from restore.photo.harms import Blur, Clipping, Gaps, Harm, Reduction
 from restore.photo.holes import without_bleeding
@@ -79,15 +79,16 @@ def prepare(photo: Photo, request: Request, knows_jpeg: bool = False) -> Prepare
     kernel, omissions = stated_kernel(request), Omissions.of(photo, request)
     if kernel is not None:
         omissions = omissions.with_overexposed(photo, kernel)
-    full_span, deep, unknown = photo.span, not on_byte_levels(photo.pixels), omissions.unknown
+    full_span, deep = photo.span, not on_byte_levels(photo.pixels)
     if deep and request.task not in NONLINEAR_TASKS:
-        photo = with_span(photo, used_span(photo, unknown, ROOM))
+        omissions = omissions.ignoring(outliers(photo, omissions.unknown, ROOM, kernel is not None))
+        photo = with_span(photo, used_span(photo, omissions.unknown, ROOM))
     gain = width_of(full_span) / width_of(photo.span)
 
     if request.noise is None and request.task == "jpeg":
         sigma = 0.0
     elif request.noise is None:
-        estimate = estimate_noise(photo.pixels, request.task, kernel, unknown)
+        estimate = estimate_noise(photo.pixels, request.task, kernel, omissions.unknown)
         sigma = max(estimate, gain * DEEP_LEVEL if deep else BYTE_LEVEL)
     else:
         sigma = gain * float(request.noise) * sigma_per_noise(photo)

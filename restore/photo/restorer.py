@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -35,7 +36,7 @@ AnyPicture = TypeVar("AnyPicture", Image.Image, NDArray[Any], Tensor)
 
 DEFAULT_SAMPLER = "subdaps_turbo"
 ZERO_SHOT_SAMPLER = "subdaps_fast"
-"""The default with a prior that was not trained through the default sampler."""
+"""The default for several samples, and with a prior that was not trained through the default one."""
 
 
 class Restorer:
@@ -54,6 +55,8 @@ class Restorer:
         device: str = "auto",
         config_dir: str | Path | None = None,
     ) -> None:
+        self._by_default = sampler is None and prior is None
+        self._place = device, config_dir
         if sampler is None and prior is not None:
             prior = Method(ZERO_SHOT_SAMPLER, config_dir).load_prior(prior)
             sampler = DEFAULT_SAMPLER if prior.unrolled else ZERO_SHOT_SAMPLER
@@ -92,8 +95,17 @@ class Restorer:
         """
         task = "" if task is None else task
         request = Request(task, kernel, blur_sigma, mask, scale, noise, samples, seed, defocus)
-        restored, _ = self.restore(self.prepare(as_photo(image), request), samples, seed)
+        restorer = self.for_samples(samples)
+        restored, _ = restorer.restore(restorer.prepare(as_photo(image), request), samples, seed)
         return cast(AnyPicture, like(image, restored))
+
+    def for_samples(self, samples: int) -> "Restorer":
+        """The default sampler's draws differ only in grain, so they would show no uncertainty."""
+        return self._zero_shot if self._by_default and samples > 1 else self
+
+    @cached_property
+    def _zero_shot(self) -> "Restorer":
+        return Restorer(ZERO_SHOT_SAMPLER, None, *self._place)
 
     @usual_defaults()
     def prepare(self, photo: Photo, request: Request) -> Prepared:

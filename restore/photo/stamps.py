@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 
 from restore.files.digests import file_digest, json_digest
 from restore.files.reading import read_software
+from restore.jobs.code import own_digest
+from restore.jobs.identity import weights_digest
+from restore.priors import Prior
+from restore.samplers import Sampler
 
 PROGRAM, FORMAT, DIGITS = "subspace-restore", 1, 16
 
@@ -27,3 +31,13 @@ class Stamp(NamedTuple):
 
     def __str__(self) -> str:
         return f"{PROGRAM} (result {FORMAT}: {self.source} {self.settings})"
+
+
+def method_settings(sampler: Sampler, prior: Prior) -> dict[str, Any]:
+    """What tells one method from another. A user's own classes count by their source."""
+    modules = (type(part).__module__ for part in (sampler, prior))
+    return {
+        "sampler": [repr(sampler), sampler.revision],
+        "prior": weights_digest(prior) if prior.digest == Prior.digest else prior.digest,
+        "code": [own_digest(module) for module in modules if not module.startswith("restore.")],
+    }
