@@ -16,8 +16,6 @@ STIFFENING, STIFFEST = 3, 200
 RIDGE, SMOOTHING = 0.05, 0.075
 """Penalties on a kernel's values and slopes, as shares of the edges' energy."""
 FIT_ITERATIONS = 25
-FALLS = (1, 1.4)
-"""Powers of the squared frequency by which a sharp picture's spectrum may fall."""
 WEIGHT_COST = 3
 """What each non-zero weight of a kernel adds to the surprise of a whole sample."""
 MOST_AVOIDED = 0.6
@@ -63,10 +61,9 @@ class Canvas:
         """
         response = self._spectrum(kernel)
         spectrum = fft.rfft2(self.blurred - self.blurred.mean(), norm="ortho")
-        power, gain = _power(spectrum), _power(response)
-        shapes = [gain * self.roughness.clamp(min=1e-3) ** -fall for fall in FALLS]
+        power, shape = _power(spectrum), _power(response) / self.roughness.clamp(min=1e-3)
         variance = min(
-            (2.0**contrast * shape + noise**2 for shape in shapes for contrast in range(-14, 1)),
+            (2.0**contrast * shape + noise**2 for contrast in range(-14, 1)),
             key=lambda variance: float((variance.log() + power / variance).mean()),
         )
         spectrum *= response.conj().sgn() * variance.rsqrt()
@@ -112,7 +109,7 @@ class Canvas:
         weight = 1 / (_power(response) + caution * (0.3 + self.roughness))
         own = fft.irfft2(weight * _power(spectra).sum(dim=0), self.grid)
         cross = fft.irfft2(weight * (spectra.conj() * target).sum(dim=0), self.grid)
-        if not own[0, 0] > 0:
+        if own[0, 0] < 1e-6:
             return kernel
         height, width = size_of(kernel)
         fitted = _non_negative_solution(

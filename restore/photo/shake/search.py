@@ -18,7 +18,8 @@ Deblur = Callable[[Tensor, Tensor, float], Tensor]
 
 
 class Style(NamedTuple):
-    """The prices of an edge in the first and last rounds, in strong edges, and the fit's caution."""
+    """The prices of an edge in the first and last rounds, in strong edges, the fit's caution, and
+    the share of its peak by which each kernel is lowered."""
 
     first: float
     last: float
@@ -34,7 +35,7 @@ STYLES = (
 )
 """No one style suits all pictures, so each follows its own kernel."""
 FINAL = (Style(0.4, 0.12, 0.02), Style(0.6, 0.2, 0.1, 0.05))
-BEHIND = 0.05
+BEHIND = 0.1
 """A kernel that is this much more surprising than the best is replaced by it."""
 MOST_RADIUS = 80
 """A shake's centre of mass need not lie in its middle."""
@@ -46,6 +47,8 @@ MARGIN, GROWTH = 2, 3
 NOISE_PRICE = 8
 """The least price of an edge, in variances of the noise."""
 FAINTEST = 0.05
+LEAST_AREA = 9
+"""In pixels. A sharp photo's own edges are soft enough to give a smaller kernel."""
 MODEL_ERROR = 0.005
 REFIT_NOISE, REFIT_EDGE, REFIT_CAUTION = 1.5, 0.7, 0.1
 NO_BLUR = torch.ones(1, 1, dtype=torch.float32)
@@ -54,8 +57,7 @@ NO_BLUR = torch.ones(1, 1, dtype=torch.float32)
 def estimate_shake(pixels: Tensor, missing: Tensor | None, noise: float, deblur: Deblur) -> Tensor:
     """The kernel of a (3,H,W) photo whose `missing` pixels are smoothly filled.
 
-    `noise` is the deviation in the mean of its channels. If no blur explains the photo better than
-    none does, the kernel is a single pixel.
+    `noise` is the deviation in the mean of its channels. If it shows no shake, the kernel is a single pixel.
     """
     require(
         min(size_of(pixels)) >= COARSEST_SIDE,
@@ -63,8 +65,9 @@ def estimate_shake(pixels: Tensor, missing: Tensor | None, noise: float, deblur:
     )
     region = Sample.of(pixels, missing).best_part(REGION, detail=8)
     kernel = _coarse_to_fine(region, noise)
-    if kernel.count_nonzero() > 1:
-        kernel = _refitted(region.best_part(_side_for(kernel)), kernel, noise, deblur)
+    if 1 / kernel.square().sum() < LEAST_AREA:
+        return NO_BLUR.clone()
+    kernel = _refitted(region.best_part(_side_for(kernel)), kernel, noise, deblur)
     return centred(kernel, 0, MOST_RADIUS)
 
 

@@ -42,7 +42,7 @@ def without_haze(kernel: Tensor, share: float) -> Tensor:
 def centred(kernel: Tensor, margin: int, most_radius: int) -> Tensor:
     """About its centre of mass, so that the picture stays in place, with room to grow."""
     for dim in (0, 1):
-        profile = kernel.sum(dim=1 - dim)
+        profile = kernel.sum(dim=1 - dim) / kernel.sum()
         middle, lit = round(float(profile @ torch.arange(len(profile)).float())), profile.nonzero()
         radius = min(most_radius, int((lit - middle).abs().max()) + margin)
         ends = radius - middle, radius - (len(profile) - 1 - middle)
