@@ -1,5 +1,7 @@
 """`python -m eval`: degrades test images, restores them and scores the results."""
 
+import sys
+
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
@@ -7,6 +9,8 @@ from omegaconf import DictConfig
 from eval.sweep import current_sweep, run_in_sweep
 from restore.config.cli import config_folders, run_hydra, short_errors
 from restore.config.objects import plain
+from restore.config.shared import as_typed, drop_foreign, forced
+from restore.config.sweeps import sweep_overrides
 
 
 def job(config: DictConfig) -> float:
@@ -18,16 +22,19 @@ def job(config: DictConfig) -> float:
         settings = plain(config)
         from eval.run import evaluate  # Late, so that help and config errors are quick.
 
+        if sweep:
+            drop_foreign(settings, sweep_overrides(hydra), config_folders())
         summary = evaluate(settings, sweep, config_folders())
         return summary["metrics"][settings["metrics"]["names"][0]] if summary else float("nan")
 
     with short_errors():
         return (
-            run_in_sweep(sweep, hydra.job.num, list(hydra.overrides.task), work)
+            run_in_sweep(sweep, hydra.job.num, as_typed(hydra.overrides.task), work)
             if sweep
             else work()
         )
 
 
 def main() -> None:
+    sys.argv[1:] = forced(sys.argv[1:])
     run_hydra("eval", job)

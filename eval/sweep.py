@@ -18,6 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 from eval.statuses import MAY_CHANGE, STATUS_FOLDER, Sweep, sweep_name, unfinished_jobs
 from restore.config.cli import describe, short_errors
 from restore.config.objects import USER_ERRORS
+from restore.config.shared import as_typed
 from restore.config.sweeps import several_valued, sweep_overrides, swept_options
 from restore.errors import UnsupportedError, first_line
 from restore.files.atomic import check_writable, remove_partials
@@ -31,7 +32,8 @@ _during_sweep = ExitStack()
 
 
 def _name(overrides: list[str]) -> str:
-    return sweep_name([o for o in overrides if not MAY_CHANGE.match(o) or several_valued([o])])
+    typed = as_typed(overrides)
+    return sweep_name([o for o in typed if not MAY_CHANGE.match(o) or several_valued([o])])
 
 
 def sweep_folder(output_dir: str | None, overrides: list[str]) -> str:

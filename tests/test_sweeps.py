@@ -6,7 +6,9 @@ import shutil
 from html.parser import HTMLParser
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
+from commands import eval_line, main
 from helpers import command, config, logged_keys, read_records, wandb_records, write_photos
 from omegaconf import OmegaConf
 
@@ -23,6 +25,7 @@ from eval.sweep import run_in_sweep
 from restore.config.objects import create
 from restore.config.options import options
 from restore.config.presets import Situation, choose
+from restore.config.shared import forced
 from restore.files.packaged import CONF
 from restore.jobs.tracking import tracked
 
@@ -185,3 +188,39 @@ def test_rescoring_needs_only_the_saved_images(photos, tmp_path):
     assert metrics["ssim"] == pytest.approx(
         sum(r["metrics"]["ssim"] for r in read_records(out).values()) / 3
     )
+
+
+def test_a_setting_goes_to_the_swept_samplers_that_have_it_and_seeds_are_pooled(photos, tmp_path):
+    out = tmp_path / "out"
+    line = eval_line(photos, out, "dataset.limit=2", "sampler=diffpir,dpir", "sampler.zeta=0.25")
+    assert main("eval", "-m", *line, "seed=10,9") == 0
+    folders = finished_runs([out])
+    samplers = [run.settings()["sampler"] for run in folders]
+    assert [(s["name"], s["steps"], s.get("zeta")) for s in samplers[::2]] == [
+        ("diffpir", 2, 0.25),
+        ("dpir", 2, None),
+    ]
+
+    [pooled] = compare(folders)
+    assert pooled.title.endswith("2 images, mean of 2 seeds")
+    seeds = [compare([run])[0].entries[0].values("psnr") for run in folders[:2]]
+    assert seeds[0] != seeds[1]
+    assert pooled.entries[0].values("psnr") == pytest.approx(np.mean(seeds, axis=0))
+    with (out / "report" / "images.csv").open(encoding="utf-8-sig") as file:
+        assert [row["seed"] for row in csv.DictReader(file)] == ["9", "9", "10", "10"] * 2
+    for uneven in (folders[:3], folders[2::-1]):
+        assert [c.title.split()[-1] for c in compare(uneven)] == ["seed=9", "seed=10"]
+
+
+@pytest.mark.parametrize(
+    ("line", "added"),
+    [
+        ("-m sampler=dps,dpir sampler.zeta=1,2 sampler.zetta=1", ["sampler.zeta=1,2"]),
+        ("-m task=mri,ct operator.views=9 sampler.steps=3", ["operator.views=9"]),
+        ("experiment=table1 sampler.zeta=1", ["sampler.zeta=1"]),
+        ("experiment=table1 sampler=dpir sampler.zeta=1", []),
+        ("-m sampler=dps,unknown sampler.zeta=1", []),
+    ],
+)
+def test_only_a_swept_options_settings_are_forced(line, added):
+    assert forced(line.split()) == ["++" * (each in added) + each for each in line.split()]

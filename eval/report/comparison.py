@@ -1,8 +1,9 @@
 """Sorting finished runs into comparisons: sets of runs that saw the very same measurements."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, TypeVar
@@ -23,7 +24,7 @@ DIGEST = re.compile(r"[0-9a-f]{16,}")
 
 @dataclass
 class Entry:
-    """One finished run."""
+    """One finished run, or the mean of one method's runs with several seeds."""
 
     folder: ResultFolder
     settings: dict[str, Any]
@@ -32,12 +33,29 @@ class Entry:
     label: str = ""
     varied: dict[str, Any] = field(default_factory=dict)
     """The settings that tell it from other runs of the same sampler and prior."""
+    pooled: list["Entry"] = field(default_factory=list)
+    """The runs that it is the mean of, if there are several."""
 
     @classmethod
     def read(cls, folder: ResultFolder) -> "Entry":
         summary = folder.summary()
         records = sorted(folder.records(summary["names"]), key=lambda r: (r["image"], r["name"]))
         return cls(folder, folder.settings(), summary, records)
+
+    @classmethod
+    def mean_of(cls, runs: list["Entry"]) -> "Entry":
+        """Each image counts once, so that intervals stay those over independent images."""
+        runs = sorted(runs, key=lambda run: run.settings["seed"])
+        first, seeds = runs[0], ",".join(str(run.settings["seed"]) for run in runs)
+        images = zip(*(run.records for run in runs), strict=True)
+        summary = _averaged([run.summary for run in runs])
+        summary["device"] = ", ".join(sorted({run.summary["device"] for run in runs}))
+        settings = first.settings | {"seed": seeds}
+        return cls(first.folder, settings, summary, list(map(_averaged, images)), pooled=runs)
+
+    @property
+    def runs(self) -> list["Entry"]:
+        return self.pooled or [self]
 
     @property
     def measurement(self) -> dict[str, Any]:
@@ -94,20 +112,48 @@ class Comparison:
 
 
 def compare(folders: list[ResultFolder]) -> list[Comparison]:
-    """Runs with different measurements never share a comparison; its title says what differs."""
-    entries = [Entry.read(folder) for folder in folders]
+    """Methods that saw different measurements never share a comparison; its title says what differs."""
+    entries = list(_with_seeds_pooled([Entry.read(folder) for folder in folders]))
     comparisons = []
     for (dataset, problem), alike in sorted(
         _grouped(entries, lambda e: (e.settings["dataset"], e.problem)).items()
     ):
         keys = _varying(entry.measurement for entry in alike)
+        alike.sort(key=lambda entry: [_sortable(entry.measurement.get(key)) for key in keys])
         for members in _grouped(alike, lambda entry: json_digest(entry.measurement)).values():
             details = {key: members[0].measurement.get(key) for key in keys}
             title = f"{problem}, {dataset}, {len(members[0].records)} images"
+            if members[0].pooled:
+                title += f", mean of {len(members[0].pooled)} seeds"
             comparisons.append(
                 Comparison(" ".join([title, *_assignments(details)]), _labelled(members))
             )
     return comparisons
+
+
+def _with_seeds_pooled(entries: list[Entry]) -> Iterator[Entry]:
+    """Only where each method ran once with each seed, so that differences stay paired."""
+
+    def but_for_seed(entry: Entry) -> str:
+        return json_digest([entry.settings["dataset"], entry.measurement | {"seed": None}])
+
+    for alike in _grouped(entries, but_for_seed).values():
+        methods = _grouped(alike, lambda entry: json_digest(entry.method)).values()
+        seeds = sorted({entry.settings["seed"] for entry in alike})
+        whole = all(sorted(run.settings["seed"] for run in runs) == seeds for runs in methods)
+        yield from map(Entry.mean_of, methods) if whole and len(seeds) > 1 else alike
+
+
+def _averaged(values: Sequence[Any]) -> Any:
+    """Numbers become their mean, dictionaries keep the keys that all have, and the rest the first."""
+    if all(isinstance(value, dict) for value in values):
+        keys = [key for key in values[0] if all(key in value for value in values)]
+        return {key: _averaged([value[key] for value in values]) for key in keys}
+    return fmean(values) if all(isinstance(v, int | float) for v in values) else values[0]
+
+
+def _sortable(value: Any) -> tuple[float, str]:
+    return (value, "") if isinstance(value, int | float) else (math.inf, str(value))
 
 
 def _labelled(entries: list[Entry]) -> list[Entry]:

@@ -45,7 +45,7 @@ def _gallery(comparison: Comparison) -> dict[str, Any]:
             for kind in ("measured", "truth")
         ]
         for entry in comparison.entries:
-            record = entry.records[index]
+            record = entry.runs[0].records[index]
             label = f"{entry.label}: {record['metrics']['psnr']:.2f} dB"
             views.append(
                 {"label": label, "source": _picture(entry.folder, "restored", record["name"])}

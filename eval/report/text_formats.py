@@ -110,10 +110,11 @@ def images_csv(comparisons: list[Comparison]) -> str:
     return _csv(
         {"comparison": comparison.title, "method": entry.label, "image": record["name"]}
         | {metric: record["metrics"][metric] for metric in LABELS if metric in record["metrics"]}
-        | {"seconds": record["seconds"]}
+        | {"seconds": record["seconds"], "seed": run.settings["seed"]}
         for comparison in comparisons
         for entry in comparison.entries
-        for record in sorted(entry.records, key=lambda record: record["name"])
+        for run in entry.runs
+        for record in sorted(run.records, key=lambda record: record["name"])
     )
 
 
