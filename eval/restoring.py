@@ -18,6 +18,7 @@ from eval.metrics.fidelity import psnr, ssim
 from eval.pictures import filmstrip
 from eval.results import Record, settings_digest
 from restore.engine.devices import clock, device_name
+from restore.engine.host import float32_arithmetic
 from restore.files.images import read_image, to_pil, write_png
 from restore.jobs.progress import progress_bar
 from restore.jobs.samples import restore_samples
@@ -112,6 +113,8 @@ def _restore_batch(
         stacks |= {f"samples/{number}": draw for number, draw in enumerate(draws)}
     stacks = {kind: with_channels(stack) for kind, stack in stacks.items()}
 
+    residuals = _residuals(operator, y, [result.images, *(draws if spread is not None else [])])
+
     results = []
     for index, item in enumerate(batch):
         failure = result.failures[index]
@@ -120,9 +123,21 @@ def _restore_batch(
             frames = [(step, level, with_channels(x)[index]) for step, level, x in result.frames]
             pictures["trajectory"] = filmstrip(frames, with_channels(draws[0])[index])
         record = {"name": item.name, "image": item.digest, **result.notes[index], **cost}
+        record["residual"], *of_draws = residuals[index]
+        if of_draws:
+            record["draws"] = [{"residual": residual} for residual in of_draws]
+            record["chosen_draw"] = of_draws.index(min(of_draws))
         record["settings"] = settings_digest(job.settings)
         results.append((failure, record, pictures))
     return results
+
+
+@torch.no_grad()
+@float32_arithmetic()
+def _residuals(operator: Operator, y: Tensor, batches: Sequence[Tensor]) -> list[list[float]]:
+    """For each image, the RMS of y - A(x) with its x from each of the batches."""
+    squares = [(y - operator(x.to(y))).square().mean(dim=(1, 2, 3)) for x in batches]
+    return torch.stack(squares, dim=1).sqrt().tolist()
 
 
 def _rehearse(operator: Operator, y: Tensor) -> float:
@@ -143,12 +158,19 @@ def _rehearse(operator: Operator, y: Tensor) -> float:
 
 def _save(job: Job, record: Record, pictures: Pictures) -> None:
     images = {kind: to_pil(p) if isinstance(p, Tensor) else p for kind, p in pictures.items()}
-    truth, restored = np.array(images["truth"]), np.array(images["restored"])
+    truth = np.array(images["truth"])
     lifted = np.array(images.pop("lifted"))
     job.folder.forget_record(record["name"])
     for kind, image in images.items():
         write_png(job.folder.image(kind, record["name"]), image)
-    metrics = {"psnr": psnr(truth, restored)}
-    if "ssim" in job.config["metrics"]["names"]:
-        metrics["ssim"] = ssim(truth, restored)
+    functions = {"psnr": psnr} | (
+        {"ssim": ssim} if "ssim" in job.config["metrics"]["names"] else {}
+    )
+
+    def scores(kind: str) -> dict[str, float]:
+        return {name: f(truth, np.array(images[kind])) for name, f in functions.items()}
+
+    for number, draw in enumerate(record.get("draws", [])):
+        draw["metrics"] = scores(f"samples/{number}")
+    metrics = scores("restored")
     job.folder.write_record({**record, "metrics": metrics, "input_psnr": psnr(truth, lifted)})

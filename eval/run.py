@@ -10,7 +10,7 @@ from eval.job import Job, prepare
 from eval.metrics import describe_scores
 from eval.pictures import grid
 from eval.restoring import restore_items
-from eval.scoring import score_again, totals
+from eval.scoring import draw_scores, score_again, totals
 from eval.statuses import Sweep
 from restore.config.options import Folders
 from restore.engine.process import tune_process
@@ -86,6 +86,7 @@ def _summarize(job: Job, redone: bool) -> dict[str, Any]:
         "images": len(names),
         "labels": job.labels,
         **quality,
+        **draw_scores(records),
         **totals(records),
         "weights_digest": job.engine.prior.digest,
         "versions": {"python": platform.python_version(), **packages},
@@ -117,5 +118,10 @@ def _print_results(job: Job, summary: dict[str, Any]) -> None:
         f"an image on {summary['device']}\n"
         f"  {job.folder.path / 'grid.png'}"
     )
+    if "draw_metrics" in summary:
+        print(
+            f"  That is the samples' mean. One draw: {describe_scores(summary['draw_metrics'])}. "
+            f"The draw of least residual: {describe_scores(summary['chosen_draw_metrics'])}"
+        )
     for name, reason in summary["dropped_speedups"].items():
         print(f"  ran without {name}, since {reason}")

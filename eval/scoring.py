@@ -93,6 +93,21 @@ def score_again(
     return entries
 
 
+def draw_scores(records: list[Record]) -> dict[str, dict[str, float]]:
+    """With several samples, the mean scores of one draw and of the draw that fits y best."""
+    if not all("draws" in record for record in records):
+        return {}
+
+    def means(draws: list[Record]) -> dict[str, float]:
+        names = [name for name in LABELS if all(name in draw["metrics"] for draw in draws)]
+        return {name: fmean(draw["metrics"][name] for draw in draws) for name in names}
+
+    return {
+        "draw_metrics": means([draw for record in records for draw in record["draws"]]),
+        "chosen_draw_metrics": means([r["draws"][r["chosen_draw"]] for r in records]),
+    }
+
+
 def totals(records: list[Record]) -> dict[str, Any]:
     """The summary's entries on the input and on cost."""
     peaks = [record["peak_memory_mb_by_scale"] for record in records]

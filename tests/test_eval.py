@@ -14,6 +14,9 @@ from helpers import command, config, read_records, slurm_task, start, write_phot
 from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
+from eval.report.comparison import compare
+from eval.report.tables import quality_table
+from eval.results import finished_runs
 from eval.run import evaluate
 from restore.errors import RestoreError
 from restore.files.digests import file_digest
@@ -139,6 +142,27 @@ def test_several_samples_give_their_mean_and_spread(photos, tmp_path):
     assert abs(spread - expected).mean() < 3
     assert spread[10:22, 10:22].mean() > 2 * spread[:6].mean()
     assert summary["network_calls"] == 60
+
+    records = read_records(out)
+    record, truth = records["photo1"], pixels(out, "truth")
+    assert [draw["metrics"]["psnr"] for draw in record["draws"]] == pytest.approx(
+        [peak_signal_noise_ratio(truth, draw.astype(np.uint8)) for draw in draws]
+    )
+    chosen = [min(r["draws"], key=lambda draw: draw["residual"]) for r in records.values()]
+    best = np.mean([draw["metrics"]["psnr"] for draw in chosen])
+    assert summary["chosen_draw_metrics"]["psnr"] == pytest.approx(best)
+    assert summary["draw_metrics"]["psnr"] < summary["metrics"]["psnr"]
+    table = quality_table(compare(finished_runs([out]))[0])
+    assert table.rows[0][table.header.index("PSNR, least residual")].text == f"{best:.2f}"
+
+
+def test_the_residual_is_the_results_distance_from_the_measurement(photos, tmp_path):
+    out = tmp_path / "out"
+    run(photos, out, "task=denoising", "sampler=dpir", "sampler.steps=1", "noise.sigma=0")
+    distance = (pixels(out, "restored") / 127.5 - pixels(out, "measured") / 127.5) ** 2
+    assert read_records(out)["photo1"]["residual"] == pytest.approx(
+        distance.mean() ** 0.5, rel=0.01
+    )
 
 
 def test_caveats_are_labelled(photos, tmp_path):

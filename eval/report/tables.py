@@ -7,6 +7,7 @@ from eval.metrics.statistics import margin
 from eval.report.comparison import Comparison, Entry
 
 DIGITS = {"psnr": 2, "ssim": 3, "lpips_vgg": 3, "lpips_alex": 3, "fid": 2}
+DRAW_COLUMNS = {"PSNR, one draw": "draw_metrics", "PSNR, least residual": "chosen_draw_metrics"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ def quality_table(comparison: Comparison) -> Table:
             columns[f"{LABELS[metric]}, paper"] = [
                 _number(e.published.get(metric), metric) for e in entries
             ]
+    for name, key in DRAW_COLUMNS.items():
+        if any(key in entry.summary for entry in entries):
+            columns[name] = [_number(e.summary.get(key, {}).get("psnr"), "psnr") for e in entries]
     if len(entries) > 1:
         columns["PSNR lead"] = [_lead(comparison, entry) for entry in entries]
     columns["Seconds"] = [Cell(f"{entry.summary['seconds_per_image']:.3g}") for entry in entries]
