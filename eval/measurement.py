@@ -11,7 +11,7 @@ from torch import Tensor
 
 from restore.engine.host import float32_arithmetic
 from restore.files.images import read_image
-from restore.maths.colour import with_channels
+from restore.maths.colour import RGB, with_channels
 from restore.maths.scaling import Size, size_of
 from restore.maths.seeds import derive_seed
 from restore.noise import Noise
@@ -42,12 +42,14 @@ class Task:
     seed: int
 
     def operator(self, items: Sequence[Item], device: torch.device) -> Operator:
-        return self.degradation(Draw(items[0].size, self._streams("operator", items), device))
+        operator = self.degradation(Draw(items[0].size, self._streams("operator", items), device))
+        operator.channels = operator.channels or RGB  # Test images have colour, whatever the prior.
+        return operator
 
     @float32_arithmetic()
     def measure(self, items: Sequence[Item], truth: Tensor) -> tuple[Operator, Tensor]:
         operator = self.operator(items, truth.device)
-        truth = with_channels(truth, operator.channels or truth.shape[1])
+        truth = with_channels(truth, operator.channels or RGB)
         pairs = zip(operator(truth), self._streams("noise", items), strict=True)
         return operator, torch.stack([self.noise(clean, rng) for clean, rng in pairs])
 

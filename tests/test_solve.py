@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from commands import run_eval
+from commands import eval_line, main, run_eval
 from helpers import face, make_draw, make_run, randn, read_records, rms
 from hypothesis import given
 from hypothesis import strategies as st
@@ -253,6 +253,17 @@ def test_eval_keeps_a_grey_problem_grey_and_scores_its_first_guess(photos, tmp_p
         assert not np.ptp(
             np.array(Image.open(tmp_path / "out" / kind / "photo0.png")), axis=2
         ).any()
+
+
+def test_eval_restores_colour_images_with_a_grey_denoiser(photos, tmp_path):
+    (tmp_path / "prior").mkdir()
+    (tmp_path / "prior" / "mine.yaml").write_text(
+        "name: mine\n_target_: restore.priors.from_denoiser\nchannels: 1\n"
+        "denoiser: {_target_: test_solve.Shrinker, channels: 1}"
+    )
+    line = eval_line(photos, tmp_path / "out", "prior=mine", "sampler=dpir", "task=denoising")
+    assert main("eval", "--config-dir", tmp_path, *line, "dataset.limit=1") == 0
+    assert read_records(tmp_path / "out")["photo0"]["metrics"]["psnr"] > 30
 
 
 def test_the_manuals_first_example():
