@@ -6,7 +6,8 @@ from typing import Any
 
 from restore.config.objects import targets
 from restore.config.options import compose, options
-from restore.jobs.code import library_digest
+from restore.files.digests import file_digest, json_digest
+from restore.jobs.code import LIBRARY, library_digest
 from restore.jobs.folder import flatten
 from restore.jobs.identity import by_content, folder_name, module_of
 from restore.priors import Prior
@@ -17,6 +18,16 @@ MEASUREMENT_KEYS = ("seed", "size", "task", "operator", "noise")
 METHOD_KEYS = ("sampler", "prior", "engine", "samples", "swept", "revision", "code")
 DECIDING_ENGINE_KEYS = ("name", "precision")
 SCORING_MODULES = ("eval.measurement", "eval.metrics.fidelity")
+_EVAL = Path(__file__).resolve().parent
+SCORING_FILES = {
+    path: file_digest(path)
+    for path in (
+        *(LIBRARY / "jobs" / name for name in ("samples.py", "perceptual.py")),
+        _EVAL / "restoring.py",
+        *sorted((_EVAL / "metrics").glob("*.py")),
+    )
+}
+"""These count as they were loaded, and without their imports, which reach every sampler."""
 
 
 def deciding_settings(
@@ -27,6 +38,7 @@ def deciding_settings(
     `swept` names further options that a sweep varies, each value of which gets a run of its own.
     """
     own_prior = {k: v for k, v in config["prior"].items() if k not in ("source", "weights")}
+    imported = library_digest([*SCORING_MODULES, *map(module_of, targets(config))])
     settings = by_content(
         {
             **{key: config[key] for key in ("seed", "samples", "operator", "noise", "sampler")},
@@ -36,7 +48,7 @@ def deciding_settings(
             "engine": {key: config["engine"][key] for key in DECIDING_ENGINE_KEYS},
             "prior": {**own_prior, "weights": prior.digest, "scales": list(prior.scales)},
             "revision": sampler.revision,
-            "code": library_digest([*SCORING_MODULES, *map(module_of, targets(config))]),
+            "code": json_digest([imported, *SCORING_FILES.values()])[:16],
         }
     )
     values, decided = flatten(config), flatten(settings)

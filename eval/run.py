@@ -49,6 +49,8 @@ def evaluate(
             if processes.rank:
                 return None
             summary = _summarize(job, redone)
+            if sweep:
+                sweep.finished.append(name)
             if run:
                 _log_results(run, job, summary)
     _print_results(job, summary)

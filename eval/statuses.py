@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from restore.files.digests import json_digest
@@ -22,9 +22,12 @@ class Sweep:
     """Tells its statuses from those of other sweeps in the folder."""
     varied: tuple[str, ...] = ()
     """The options of `MAY_CHANGE` that it gives several values."""
+    finished: list[str] = field(default_factory=list, compare=False)
+    """The names of the result folders that the present job has finished."""
 
     def note(self, number: int, overrides: list[str], status: str, reason: str = "") -> None:
         entry = {"status": status, "reason": reason, "overrides": overrides}
+        entry["folders"] = self.finished
         OutputFolder(self.folder).write(
             f"{STATUS_FOLDER}/{self.name}.{number:04}.status.json", entry
         )
@@ -65,6 +68,13 @@ def unfinished_jobs(folder: Path) -> list[Unfinished]:
                 name = " ".join(own or job["overrides"])
                 found.append(Unfinished(sweep, job["status"], name, job["reason"]))
     return found
+
+
+def current_folders(folder: Path) -> set[str]:
+    """The results of each sweep's latest run. Any others are from earlier code or commands."""
+    paths = (path for paths in _status_files(folder).values() for path in paths)
+    jobs = (OutputFolder(path.parent).intact(path.name) or {} for path in paths)
+    return {name for job in jobs for name in job.get("folders", [])}
 
 
 def _status_files(folder: Path) -> dict[str, list[Path]]:

@@ -15,7 +15,14 @@ from hydra.core.utils import JobReturn, JobStatus
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
-from eval.statuses import MAY_CHANGE, STATUS_FOLDER, Sweep, sweep_name, unfinished_jobs
+from eval.statuses import (
+    MAY_CHANGE,
+    STATUS_FOLDER,
+    Sweep,
+    current_folders,
+    sweep_name,
+    unfinished_jobs,
+)
 from restore.config.cli import describe, short_errors
 from restore.config.objects import USER_ERRORS
 from restore.config.shared import as_typed
@@ -96,7 +103,7 @@ class ReportSweep(Callback):
             jobs = [job for job in unfinished_jobs(sweep.folder) if job.sweep == sweep.name]
             for job in jobs:
                 print(job, file=sys.stderr)
-            report([sweep.folder])
+            report([sweep.folder], only=current_folders(sweep.folder))
         if failed := sum(job.status == "failed" for job in jobs):
             sys.exit(
                 f"error: {failed} of the sweep's jobs failed. The others' results are in "

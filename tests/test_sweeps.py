@@ -1,6 +1,7 @@
 """Sweeps, their W&B runs, and the report."""
 
 import csv
+import io
 import json
 import shutil
 from html.parser import HTMLParser
@@ -12,6 +13,7 @@ from commands import eval_line, main
 from helpers import command, config, logged_keys, read_records, wandb_records, write_photos
 from omegaconf import OmegaConf
 
+from eval.identity import SCORING_FILES
 from eval.report.cli import report
 from eval.report.comparison import compare
 from eval.report.published import published_scores
@@ -22,11 +24,13 @@ from eval.results import finished_runs
 from eval.run import evaluate
 from eval.statuses import Sweep, unfinished_jobs
 from eval.sweep import run_in_sweep
+from restore.config.cli import short_errors
 from restore.config.objects import create
 from restore.config.options import options
 from restore.config.presets import Situation, choose
 from restore.config.shared import forced
 from restore.files.packaged import CONF
+from restore.jobs.datasets import Dataset
 from restore.jobs.tracking import tracked
 
 HOSTILE = "=1+<b>&_x_%"
@@ -224,3 +228,37 @@ def test_a_setting_goes_to_the_swept_samplers_that_have_it_and_seeds_are_pooled(
 )
 def test_only_a_swept_options_settings_are_forced(line, added):
     assert forced(line.split()) == ["++" * (each in added) + each for each in line.split()]
+
+
+def test_a_repeated_sweep_ranks_no_run_of_earlier_code(photos, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    line = eval_line(photos, out, "dataset.limit=1", "sampler=dpir")
+    assert main("eval", "-m", *line) == 0
+    [old] = finished_runs([out])
+    [edited] = [path for path in SCORING_FILES if path.name == "samples.py"]
+    monkeypatch.setitem(SCORING_FILES, edited, "edited")
+    assert main("eval", "-m", *line) == 0
+
+    def rows():
+        return len((out / "report" / "report.csv").read_bytes().splitlines()) - 1
+
+    assert rows() == 1
+    assert f"or commands: {old.path.name}" in (out / "report" / "report.md").read_text()
+    report([out])
+    assert rows() == 2
+
+
+def test_commands_print_names_that_are_not_text(monkeypatch):
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "utf-8"))
+    monkeypatch.setattr("restore.config.cli.show_messages", lambda: None)
+    with short_errors():
+        print("caf\udce9", end="", flush=True)
+    assert stream.buffer.getvalue() == rb"caf\udce9"
+
+
+def test_an_unpacked_data_set_needs_no_writable_cache(empty_cache, monkeypatch):
+    photo = empty_cache / "DIV2K_valid_HR" / "0801.png"
+    photo.parent.mkdir(parents=True)
+    photo.touch()
+    monkeypatch.setattr("restore.jobs.datasets.turn_to_write", Mock(side_effect=PermissionError))
+    assert Dataset("div2k").files("test") == [photo]

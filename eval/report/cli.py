@@ -8,8 +8,11 @@ from restore.config.cli import short_errors
 from restore.files.atomic import remove_partials, write_text
 
 
-def report(places: list[Path], output: Path | None = None) -> Path:
-    """Write every format into `output`, by default the first place's `report` folder."""
+def report(places: list[Path], output: Path | None = None, only: set[str] | None = None) -> Path:
+    """Write every format into `output`, by default the first place's `report` folder.
+
+    If `only` names some runs' folders, the others are listed but not compared.
+    """
     # Late, so that help is quick.
     from eval.report import text_formats
     from eval.report.comparison import compare
@@ -17,9 +20,12 @@ def report(places: list[Path], output: Path | None = None) -> Path:
     from eval.report.tables import all_tables
     from eval.results import finished_runs
 
-    comparisons = compare(finished_runs(places))
+    runs = finished_runs(places)
+    earlier = [run for run in runs if only is not None and run.path.name not in only]
+    comparisons = compare([run for run in runs if run not in earlier])
     tables = all_tables(comparisons)
     remarks = [str(job) for place in places for job in unfinished_jobs(place)]
+    remarks += [f"from earlier code or commands: {run.path.name}" for run in earlier]
     output = output or places[0] / "report"
     files = {
         "report.md": text_formats.markdown(tables, remarks),

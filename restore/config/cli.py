@@ -1,5 +1,6 @@
 """What the commands share: logging, short errors, and starting Hydra. Importing this is quick."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable, Iterator
@@ -25,6 +26,8 @@ OmegaConf.register_new_resolver("usual", usual, replace=True)
 def short_errors() -> Iterator[None]:
     """Turn a problem that the user can fix into one line and a non-zero exit."""
     show_messages()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name need not be valid text.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except BaseException as error:

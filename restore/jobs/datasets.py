@@ -103,6 +103,8 @@ def _download_div2k(split: Split) -> Path:
     name, megabytes = ("DIV2K_train_HR", 3530) if split == "train" else ("DIV2K_valid_HR", 449)
     source = Source(f"{name}.zip", megabytes, url=f"{DIV2K_URL}/{name}.zip")
     folder = source.cache_path.with_suffix("")
+    if folder.is_dir():  # Without the lock, since the cache may be read-only.
+        return folder
     with turn_to_write(folder):  # Several processes may share the job.
         if not folder.is_dir():
             archive = fetch(source, otherwise="pass an unpacked copy as dataset.root=FOLDER")
