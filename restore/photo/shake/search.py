@@ -41,7 +41,7 @@ MOST_RADIUS = 80
 """A shake's centre of mass need not lie in its middle."""
 REGION, LEAST_SIDE, MOST_SIDE, COARSEST_SIDE = 1024, 288, 512, 40
 STEP = math.sqrt(2)
-ROUNDS, REFITS = 8, 2
+ROUNDS, REFITS = 8, 1
 MARGIN, GROWTH = 2, 3
 """The room around a kernel in each round, and the most that its radius gains at one size."""
 NOISE_PRICE = 8
