@@ -5,9 +5,10 @@ import io
 import numpy as np
 import pytest
 import torch
-from helpers import randn, rms
+from helpers import SHAKE, randn, rms
 from photo_files import camera_exif
 from PIL import Image
+from scipy import ndimage
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
@@ -91,3 +92,13 @@ def test_pictures_without_true_tables_are_refused(restorer):
     for picture in (SCENE, jpeg(mode="CMYK"), shrunk):
         with pytest.raises(RestoreError, match="use --task denoising"):
             restorer(picture, "jpeg")
+
+
+def test_a_small_shaken_scratched_jpeg_is_one_problem(restorer):
+    truth, scratch = SCENE[:72, :72], np.eye(48, dtype=bool)
+    small = np.array(Image.fromarray(truth).resize((48, 48), Image.BICUBIC))
+    shaken = ndimage.convolve(small, SHAKE[..., None] / SHAKE.sum())
+    photo = jpeg(np.where(scratch[..., None], 200, shaken).astype(np.uint8), 80)
+    result = np.array(restorer(photo, kernel=SHAKE, mask=scratch, scale=1.5))
+    plain = np.array(Image.fromarray(shaken).resize((72, 72), Image.BICUBIC))
+    assert psnr(truth, result) > psnr(truth, plain) + 1
