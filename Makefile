@@ -14,7 +14,7 @@ demo: setup
 	$(BIN)/python -m eval sampler=subdaps_pp task=motion_blur
 
 test: setup
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -12,11 +12,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from restore.config.cli import config_folders, describe, run_hydra, short_errors
 from restore.config.objects import USER_ERRORS, create, plain, target_of
 from restore.config.presets import Situation
+from restore.config.shared import drop_foreign, forced
+from restore.config.sweeps import sweep_overrides
 
 Need = tuple[str, Any, Callable[[], object]]
 """A title, the settings that tell it from others, and the way to get it."""
@@ -88,12 +91,14 @@ def planned_jobs(overrides: list[str], config_dir: Path | None) -> list[dict[str
     def note(job: DictConfig) -> None:
         with short_errors():
             config = plain(job)
+            drop_foreign(config, sweep_overrides(HydraConfig.get()), config_folders())
             configs.append(Situation.of(config, "eval", config_folders()).resolve(config))
 
     with tempfile.TemporaryDirectory() as scratch:
         kept = [each for each in overrides if "launcher" not in each.partition("=")[0]]
         options = ["--multirun", *([f"--config-dir={config_dir}"] if config_dir else [])]
-        sys.argv[1:] = [*options, *kept, "~hydra.callbacks.report", f"hydra.sweep.dir='{scratch}'"]
+        quiet = ["~hydra.callbacks.report", f"hydra.sweep.dir='{scratch}'"]
+        sys.argv[1:] = forced([*options, *kept, *quiet])
         run_hydra("eval", note)
     return configs
 

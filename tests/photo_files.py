@@ -70,6 +70,8 @@ def camera_exif(orientation=1):
         Tag.LensModel: LENS.encode(),
         Tag.ExifImageWidth: 4321,
         Tag.MakerNote: b"SECRETNOTE",
+        Tag.BodySerialNumber: "SECRETSERIAL",
+        Tag.CameraOwnerName: "SECRETOWNER",
     }
     exif[IFD.GPSInfo] = {1: "N", 18: "SECRETDATUM"}
     return exif

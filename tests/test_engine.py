@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from eval.bench.cells import Cell, all_cells, quick_cells
+from eval.bench.others import time_cell
 from eval.bench.timing import Bench
 from restore.engine import REFERENCE, Engine, EngineSettings
 from restore.engine.denoiser import PlainDenoiser
@@ -119,7 +120,7 @@ def test_the_benchmark_counts_the_arithmetic_and_labels_extrapolation(monkeypatc
     )
     assert staged.extrapolated
     assert staged.flops / flat.flops == pytest.approx(0.434, abs=0.002)
-    assert bench.time(Cell("compact", "training_step", size=32)).flops == pytest.approx(
+    assert time_cell(bench, Cell("compact", "training_step", size=32)).flops == pytest.approx(
         flat.flops / 100 * 3 * 1.3125, rel=0.02
     )
     assert set(quick_cells(4)) <= set(all_cells(4))

@@ -129,6 +129,7 @@ def test_every_kind_of_file_survives_in_every_format(tmp_path_factory, kind, suf
     assert b"harbour" in content
     assert (b"Basel" in content, b"47,33.5N" in content) == (locate, locate)
     assert not any(old in content for old in (b"SECRETNOTE", b"OLDPREVIEW", b'"4321"'))
+    assert not any(owner in content for owner in (b"SECRETSERIAL", b"SECRETOWNER"))
     if kind not in ("tiff 16", "tiff float"):
         camera = exif.get_ifd(IFD.Exif)
         assert camera[Tag.DateTimeOriginal] == TAKEN

@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pytest
 import torch
-from helpers import SHAKE, randn, rms
+from helpers import SHAKE, config, make_draw, preset, randn, rms
 from photo_files import camera_exif
 from PIL import Image
 from scipy import ndimage
@@ -102,3 +102,12 @@ def test_a_small_shaken_scratched_jpeg_is_one_problem(restorer):
     result = np.array(restorer(photo, kernel=SHAKE, mask=scratch, scale=1.5))
     plain = np.array(Image.fromarray(shaken).resize((72, 72), Image.BICUBIC))
     assert psnr(truth, result) > psnr(truth, plain) + 1
+
+
+def test_evals_task_compresses_without_noise():
+    assert config("eval", "task=jpeg")["noise"]["sigma"] == 0
+    truth = as_photo(SCENE).pixels[None].double()
+    ours = preset("operator", "jpeg")(make_draw(SCENE.shape[:2]))(truth)
+    assert rms(ours, truth) == pytest.approx(
+        rms(as_photo(jpeg(quality=10)).pixels, truth), rel=0.06
+    )

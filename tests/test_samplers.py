@@ -51,7 +51,7 @@ def test_an_image_is_the_same_alone_and_in_a_batch(name, task):
         sampler.check(type(operator))
         return sampler(make_run(operator, y, denoiser=SpectralDenoiser(), seeds=seeds))
 
-    if sampler.linear_only and task in ("hdr", "gamma_blur", "phase_retrieval"):
+    if sampler.linear_only and task in ("hdr", "gamma_blur", "jpeg", "phase_retrieval"):
         with pytest.raises(UnsupportedError, match="not linear"):
             restore(truth, (0, 1, 2))
     else:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from helpers import face, make_draw, preset, randn, rms
@@ -113,6 +114,14 @@ def test_draws_differ_where_the_measurement_leaves_room(engine):
     first, second = (engine.restore(SubDAPSTurbo(), operator, y, sigma, [s]).images for s in (0, 1))
     hidden = (operator.kept == 0).expand_as(first)
     assert rms((first - second)[hidden]) > 5 * rms((first - second)[~hidden]) > 0
+    assert rms((first - second)[hidden]) > 1 / 255
+
+
+def test_a_hole_wider_than_a_tile_keeps_the_colour_around_it(restorer):
+    photo, mask = np.full((8, 2200, 3), (30, 60, 220), np.uint8), np.zeros((8, 2200), bool)
+    mask[:, 500:1700] = True
+    filled = restorer(photo * ~mask[..., None], mask=mask, noise=0.01)
+    assert np.abs(filled[:, 1000:1200].mean(axis=(0, 1)) - photo[0, 0]).max() < 15
 
 
 def test_its_weights_and_plain_priors_cannot_be_mixed_up(engine, plain_engine):

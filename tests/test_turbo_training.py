@@ -93,6 +93,13 @@ def test_training_moves_every_part_and_resumes_exactly(eight, tmp_path, monkeypa
     assert max(rms(resumed[key], straight[key]) for key in straight) < 1e-6
     assert not [key for key in early if early[key].equal(resumed[key])]
 
+    options = ["recipe=turbo_texture", f"prior.weights={tmp_path}/b/turbo.safetensors"]
+    later = load_file(
+        fit(eight, tmp_path / "c", *options, "export_dtype=float32", "trainer.max_steps=2")
+    )
+    moved = {key.split(".")[0] for key in later if not later[key].equal(straight[key])}
+    assert moved == {"texturer"}
+
 
 def test_the_gpu_recipes_keep_to_their_time_and_make_a_sampler(eight, tmp_path, monkeypatch):
     rates, clock = [], itertools.count(step=300)  # Each check finds five minutes gone.

@@ -28,6 +28,8 @@ CAMERA = {tag for tag in Tag if Tag.ExposureTime <= tag <= Tag.FNumber or 0x8822
 CAMERA -= {
     # They may hide the location or a preview.
     *(Tag.MakerNote, Tag.GPSInfo, Tag.ExifInteroperabilityOffset),
+    # They tie a published picture to a person.
+    *(Tag.CameraOwnerName, Tag.BodySerialNumber, Tag.LensSerialNumber),
     # They describe the old pixels.
     *(Tag.ComponentsConfiguration, Tag.CompressedBitsPerPixel, Tag.CFAPattern, Tag.ImageUniqueID),
     *(Tag.SubjectLocation, 0x9214, Tag.OECF, Tag.SpatialFrequencyResponse),

@@ -118,8 +118,24 @@ class Head(nn.Module):
         self.block = Block(width)
         self.out = zeroed(nn.Conv2d(width, 4 * outputs, 3, padding=1))
 
-    def forward(self, images: Tensor, context: Tensor, carried: Sequence[Tensor]) -> Tensor:
+    def features(self, images: Tensor, context: Tensor, carried: Sequence[Tensor]) -> Tensor:
         x = self.stem(F.pixel_unshuffle(images, 2))
         if self.read is not None:
             x = x + self.read(carried[0])
-        return F.pixel_shuffle(self.out(self.block(x, context)), 2)
+        return self.block(x, context)
+
+    def forward(self, images: Tensor, context: Tensor, carried: Sequence[Tensor]) -> Tensor:
+        return F.pixel_shuffle(self.out(self.features(images, context, carried)), 2)
+
+
+class MixingHead(Head):
+    """After its images, it gives smooth maps that say how much of each ingredient to add."""
+
+    def __init__(self, inputs: int, outputs: int, maps: int, width: int, port: Port | None) -> None:
+        super().__init__(inputs, outputs, width, port)
+        self.mix = zeroed(nn.Conv2d(width, maps, 1))
+
+    def forward(self, images: Tensor, context: Tensor, carried: Sequence[Tensor]) -> Tensor:
+        features = self.features(images, context, carried)
+        maps = F.interpolate(self.mix(features), scale_factor=2.0, mode="bilinear")
+        return torch.cat([F.pixel_shuffle(self.out(features), 2), maps], dim=1)

@@ -1,6 +1,7 @@
 """A prior from nothing but a denoising function."""
 
 from collections.abc import Callable, Sequence
+from inspect import signature
 
 import torch
 from torch import Tensor, nn
@@ -55,7 +56,7 @@ def from_denoiser(
 
     Both are on the scale of `image_range`: [0,1] for deepinv's denoisers, and else [-1,1].
     """
-    if not callable(denoiser):
+    if not _takes_two(denoiser):
         raise RestoreError(
             "A prior is a name, a path, a restore.priors.Prior or a function of (x, sigma), "
             f"not a {type(denoiser).__name__}."
@@ -68,6 +69,16 @@ def from_denoiser(
     if image_range is None:
         image_range = (0, 1) if is_from_deepinv(denoiser) else (-1, 1)
     return FunctionPrior(denoiser, PixelRange.of(image_range), channels, multiple)
+
+
+def _takes_two(function: Denoise) -> bool:
+    try:
+        signature(function.forward if isinstance(function, nn.Module) else function).bind(0, 0)
+    except TypeError:
+        return False
+    except ValueError:  # Compiled code may not say what it takes.
+        pass
+    return True
 
 
 def as_prior(prior: Prior | Denoise) -> Prior:

@@ -5,19 +5,21 @@ from itertools import pairwise
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from restore.errors import require
 from restore.maths.scaling import pad_to_multiple, size_of
 from restore.networks.relay import Relay
-from restore.networks.turbo import Head, Inlet, Planner
+from restore.networks.turbo import Head, Inlet, MixingHead, Planner
 from restore.priors.base import NetworkPrior, Prior, as_input
 from restore.schedule import are_scales
 
 HINT_GAIN = 8.0
 """Brings corrections, which are a few levels of 255, to about the size of a network's inputs."""
-MOST_GRAIN = 0.03
-"""The largest standard deviation of the random texture. It starts at about a quarter of this."""
+GRAINS = (0.04, 0.03, 0.02)
+"""The largest standard deviations of fine, coarse and coloured grain. Each starts at a seventh."""
+SHARPENINGS = 3
 
 
 class TurboPrior(Prior):
@@ -50,7 +52,9 @@ class TurboPrior(Prior):
         )
         finest = ports[0] if ports else None
         self.finisher = Head(hints, base.channels, finish_width, finest)
-        self.texturer = Head(2 * base.channels, base.channels + 1, texture_width, finest)
+        self.texturer = MixingHead(
+            2 * base.channels, base.channels, len(GRAINS) + SHARPENINGS, texture_width, finest
+        )
 
     def step(
         self,
@@ -73,12 +77,28 @@ class TurboPrior(Prior):
         return (_cropped(self._run(self.finisher, HINT_GAIN * hints, context, carried), hints),)
 
     def texture(
-        self, image: Tensor, noise: Tensor, rho: Tensor, context: Tensor, *carried: Tensor
+        self,
+        image: Tensor,
+        removed: Tensor,
+        noise: Tensor,
+        rho: Tensor,
+        context: Tensor,
+        *carried: Tensor,
     ) -> tuple[Tensor]:
-        """What to add to `image` to make it look natural: detail, and as much `noise` as suits."""
-        output = self._run(self.texturer, torch.cat([2 * image, noise], dim=1), context, carried)
-        detail, amplitude = _cropped(output, image).split(self.channels, dim=1)
-        return (rho * detail + MOST_GRAIN * (4 * amplitude - 1).sigmoid() * noise,)
+        """What to add to `image` to make it look natural.
+
+        It mixes free detail, three kinds of grain made from `noise`, two bands of the image itself,
+        and what the last call `removed`.
+        """
+        inputs = torch.cat([2 * image, HINT_GAIN * removed], dim=1)
+        output = _cropped(self._run(self.texturer, inputs, context, carried), image)
+        total, maps = rho * output[:, : self.channels], iter(output[:, self.channels :].split(1, 1))
+        grey, soft = noise.mean(dim=1, keepdim=True) * self.channels**0.5, _softened(image)
+        for most, grain in zip(GRAINS, (grey, _softened(grey) * (8 / 3), noise), strict=True):
+            total = total.addcmul(most * (4 * next(maps) - 1.8).sigmoid(), grain)
+        for band in (2 * (image - soft), soft - _softened(_softened(soft)), removed / 2):
+            total = total.addcmul(next(maps), band)
+        return (total,)
 
     def _run(
         self, part: nn.Module, images: Tensor, context: Tensor, carried: Sequence[Tensor]
@@ -91,6 +111,12 @@ class TurboPrior(Prior):
 
     def trainable_network(self) -> nn.Module:
         return self
+
+
+def _softened(images: Tensor) -> Tensor:
+    """The binomial 3x3 filter."""
+    padded = F.pad(images, (1, 1, 1, 1), "replicate")
+    return F.avg_pool2d(F.avg_pool2d(padded, 2, 1), 2, 1)
 
 
 def _cropped(output: Tensor, like: Tensor) -> Tensor:

@@ -58,10 +58,12 @@ class RestorationLoss:
     group: int
     textured: float
     fidelity: float
+    texture_only: bool = False
 
     def __post_init__(self) -> None:
         require(isinstance(self.group, int) and self.group > 0, "turbo.group must be 1 or more.")
         require(0 <= self.textured <= 1, "turbo.textured is a share from 0 to 1.")
+        require(self.textured or not self.texture_only, "turbo.texture_only needs turbo.textured.")
 
     def __call__(self, prior: Prior, batch: Example) -> dict[str, Tensor]:
         assert isinstance(prior, TurboPrior)

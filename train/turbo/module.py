@@ -29,6 +29,7 @@ class TurboTraining(PriorTraining):
             Optimization(**config["optimizer"]),
             *(config[key] for key in ("ema", "seed", "checkpoint_activations", "compile")),
         )
+        turbo.requires_grad_(not loss.texture_only)
         turbo.texturer.requires_grad_(loss.textured > 0)
 
     def denoiser(self) -> NetworkPrior:

@@ -49,15 +49,18 @@ class Problem:
         self.sigma = math.hypot(noise_sigma, operator.own_noise)
         self._guess = operator.lift(y)
         value, push, pull = operator.linearize(self._guess)
-        if operator.linear:  # Its guess may have any scale, or be no picture at all.
-            self._guess = self._guess * ratio(dot(y, value), dot(value, value))
+        # A guess that does not follow y was made by someone who knew more, and is kept as it is.
+        given = operator.lift(y + 1) == self._guess
+        if operator.linear:  # Any other may have any scale, or be no picture at all.
+            scaled = self._guess * ratio(dot(y, value), dot(value, value))
+            self._guess = torch.where(given, self._guess, scaled)
         measured = pull(push(1 + probe))
         power = ratio(dot(measured, measured), dot(measured, 1 + probe))
         self._power = torch.where(power > 0, power, 1)
 
         weight = PROBE_WEIGHT * self._power
         flat = 1 - self._left_alone(torch.ones_like(probe), weight)
-        self.start = fill_smoothly(self._guess, (2 * flat).clamp(0, 1))
+        self.start = fill_smoothly(self._guess, (2 * flat).clamp(0, 1).masked_fill(given, 1))
         self.coverage = flat.mean(dim=1, keepdim=True).clamp(0, 1)
         self.traits = self._traits(probe, probe - self._left_alone(probe, weight))
 

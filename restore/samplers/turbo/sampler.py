@@ -42,4 +42,7 @@ class SubDAPSTurbo(Sampler):
         result = unrolling.finish()
         if not self.texture:
             return result
-        return result.add(unrolling.texture(run.randn_like(result)), alpha=self.texture / 2)
+        strength = (
+            self.texture / 2
+        ) ** 0.5  # So the added variance grows in step with the setting.
+        return result.add(unrolling.texture(run.randn_like(result)), alpha=strength)

@@ -47,8 +47,15 @@ class Unrolling:
 
     def texture(self, noise: Tensor, images: slice = slice(None)) -> Tensor:
         """What to add to the finished `images`. No gradient reaches the steps that made them."""
-        unpinned = self.problem.unpinned(noise)
-        inputs = self.estimate, unpinned, self.steps[-2].rho, self.context, *self._carried[:1]
+        removed, unpinned = self._noisy - self.estimate, self.problem.unpinned(noise)
+        inputs = (
+            self.estimate,
+            removed,
+            unpinned,
+            self.steps[-2].rho,
+            self.context,
+            *self._carried[:1],
+        )
         return self.call("texture", *(tensor[images].detach() for tensor in inputs))[0]
 
     def _pulled(self, index: int) -> tuple[Tensor, Tensor]:
