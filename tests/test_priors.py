@@ -125,7 +125,11 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
-    save_file({}, tmp_path / "prior.safetensors", {"subspace_restore": json.dumps({"format": 2})})
+    save_file(
+        {"w": torch.ones(1)},
+        tmp_path / "prior.safetensors",
+        {"subspace_restore": json.dumps({"format": 2})},
+    )
     with pytest.raises(RestoreError, match="Upgrade"):
         load_checkpoint(tmp_path / "prior.safetensors")
 
