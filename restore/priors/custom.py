@@ -56,11 +56,16 @@ def from_denoiser(
 
     Both are on the scale of `image_range`: [0,1] for deepinv's denoisers, and else [-1,1].
     """
-    if not _takes_two(denoiser):
+    if not callable(denoiser):
         raise RestoreError(
             "A prior is a name, a path, a restore.priors.Prior or a function of (x, sigma), "
             f"not a {type(denoiser).__name__}."
         )
+    require(
+        _takes_two(denoiser),
+        "The denoiser fails as a function of (x, sigma), since it takes other arguments. Wrap it in "
+        "such a function, or in a restore.priors.Prior.",
+    )
     for name, value in (("channels", channels), ("multiple", multiple)):
         require(
             isinstance(value, int) and value > 0,
