@@ -10,7 +10,10 @@ from photo_files import add_tiff_page, camera_exif, picture, png, speckle
 
 from restore import RestoreError
 from restore.files import images
-from restore.files.images import on_byte_levels, read_image, read_photo, write_png
+from restore.files.formats.png import encode_png
+from restore.files.images import read_image
+from restore.files.photo import Photo, on_byte_levels
+from restore.files.reading import read_photo
 
 
 @given(height=st.integers(1, 40), width=st.integers(1, 40), size=st.integers(2, 30))
@@ -45,7 +48,7 @@ def test_deep_images_are_read_and_written_at_full_precision(tmp_path, size):
     pixels = read_image(tmp_path / "a.png", size)
     assert len(pixels.unique()) > 100
     assert not on_byte_levels(pixels)
-    write_png(tmp_path / "copy.png", pixels, depth=16)
+    (tmp_path / "copy.png").write_bytes(encode_png(Photo(pixels), "uint16"))
     assert (read_image(tmp_path / "a.tif", size) - pixels).abs().max() < 1e-6
     assert (read_image(tmp_path / "copy.png") - pixels).abs().max() < 1.01 / 65535
 

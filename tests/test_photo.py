@@ -15,7 +15,8 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from restore import RestoreError, Restorer
-from restore.files.images import read_photo, to_pil
+from restore.files.images import to_pil
+from restore.files.reading import read_photo
 from restore.photo import tiles
 from restore.photo.batch import restore_files
 from restore.photo.cli import parser

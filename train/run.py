@@ -15,7 +15,7 @@ from restore.engine.process import tune_process
 from restore.errors import require
 from restore.files.atomic import check_writable
 from restore.files.digests import json_digest
-from restore.files.images import read_photo
+from restore.files.reading import read_photo
 from restore.jobs.datasets import MAX_SIDE, Dataset
 from restore.jobs.folder import flatten, output_home
 from restore.jobs.identity import folder_name

@@ -12,19 +12,9 @@ from torch import Tensor
 from restore.errors import require
 from restore.files.atomic import atomic_path
 from restore.files.formats.png import encode_png
-from restore.files.photo import MAX_PIXELS, Photo, on_byte_levels
+from restore.files.photo import MAX_PIXELS, Photo
 from restore.files.reading import SUFFIXES, read_photo
 from restore.maths.scaling import size_of
-
-__all__ = [
-    "list_images",
-    "on_byte_levels",
-    "read_image",
-    "read_photo",
-    "to_pil",
-    "unique_names",
-    "write_png",
-]
 
 
 def list_images(folder: Path, recursive: bool = False) -> list[Path]:
@@ -90,10 +80,9 @@ def to_pil(pixels: Tensor) -> Image.Image:
     return Image.fromarray(to_bytes(pixels).permute(1, 2, 0).numpy())
 
 
-def write_png(path: Path, image: Tensor | Image.Image, depth: int = 8) -> None:
-    """A tensor can be written with a `depth` of 8 or 16 bits."""
+def write_png(path: Path, image: Tensor | Image.Image) -> None:
     with atomic_path(path) as partial:
         if isinstance(image, Tensor):
-            partial.write_bytes(encode_png(Photo(image.detach().float().cpu()), f"uint{depth}"))
+            partial.write_bytes(encode_png(Photo(image.detach().float().cpu()), "uint8"))
         else:
             image.save(partial, "PNG", compress_level=1)

@@ -3,6 +3,8 @@
 from torch import Tensor
 
 RGB = 3
+LUMA = (0.299, 0.587, 0.114)
+"""The weights of red, green and blue in JPEG's brightness."""
 
 
 def with_channels(images: Tensor, channels: int = RGB) -> Tensor:

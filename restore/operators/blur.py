@@ -72,7 +72,7 @@ class Convolution(LinearOperator):
         tolerance: float = SOLVE_TOLERANCE,
     ) -> Tensor:
         if self.size == self.output == self.grid:
-            return self._filter(r, self._backward / (self.spectrum.abs() ** 2 + c), self.size)
+            return self._filter(r, self._backward / (self._power + c), self.size)
         return super().solve(r, c, iterations, tolerance)
 
     def preconditioner(self, c: Weight) -> Map:
@@ -81,12 +81,13 @@ class Convolution(LinearOperator):
             min(period, fast_length(side + PRECONDITIONER_MARGIN, FAST_ODD_PARTS))
             for side, period in zip(self.size, self.grid, strict=True)
         )
-        return _circulant_inverse(self.circulant_power((rows, columns)), c, (rows, columns))
+        power = self.circulant_power((rows, columns))
+        return circulant_inverse(power + c + PRECONDITIONER_FLOOR, (rows, columns))
 
     def circulant_power(self, size: Size) -> Tensor:
         """The eigenvalues of the circulant matrix nearest to A^T A on `size` (T. Chan, 1988)."""
         if size not in self._powers:
-            correlation = fft.irfft2(self.spectrum.mT.abs() ** 2, self.grid)
+            correlation = fft.irfft2(self._power.mT, self.grid)
             for dim, length, period in zip((-2, -1), size, self.grid, strict=True):
                 lag = torch.arange(length, device=correlation.device)
                 share = (lag / length).reshape(-1, *[1] * (-1 - dim))
@@ -96,6 +97,10 @@ class Convolution(LinearOperator):
                 correlation = ahead * (1 - share) + behind * share
             self._powers[size] = fft.rfft2(correlation).real.clamp(min=0)
         return self._powers[size]
+
+    @cached_property
+    def _power(self) -> Tensor:
+        return self.spectrum.abs() ** 2
 
     @cached_property
     def _powers(self) -> dict[Size, Tensor]:
@@ -127,7 +132,8 @@ class ReflectingConvolution(LinearChain):
         return y
 
     def preconditioner(self, c: Weight) -> Map:
-        return _circulant_inverse(self.second.circulant_power(self.size), c, self.size)
+        power = self.second.circulant_power(self.size)
+        return circulant_inverse(power + c + PRECONDITIONER_FLOOR, self.size)
 
 
 def convolution(
@@ -181,10 +187,6 @@ class CroppingConvolution(Convolution):
         response = 1 / ((self._power + c) * math.prod(self.grid))
         return lambda x: self._filter(x, response, size)
 
-    @cached_property
-    def _power(self) -> Tensor:
-        return self.spectrum.abs() ** 2
-
 
 def cropping_convolution(size: Size, kernel: Tensor) -> CroppingConvolution:
     """A real photo's blur: light from just outside the frame falls into it."""
@@ -227,8 +229,12 @@ def _wrap(kernel: Tensor, origin: Size, grid: Size) -> Tensor:
     return folded.roll((-origin[0], -origin[1]), dims=(2, 3))
 
 
-def _circulant_inverse(power: Tensor, c: Weight, grid: Size) -> Map:
-    response = 1 / (power + c + PRECONDITIONER_FLOOR)
-    return lambda x: fft.irfft2(fft.rfft2(x, grid) * response, grid)[
-        ..., : x.shape[-2], : x.shape[-1]
-    ]
+def circulant_inverse(eigenvalues: Tensor, grid: Size) -> Map:
+    """Pads with zeros to `grid`, divides each frequency by its eigenvalue, and crops again."""
+    response = 1 / eigenvalues
+
+    def apply(x: Tensor) -> Tensor:
+        height, width = size_of(x)
+        return fft.irfft2(fft.rfft2(x, grid) * response, grid)[..., :height, :width]
+
+    return apply

@@ -10,7 +10,7 @@ from PIL import Image, JpegImagePlugin
 from torch import Tensor
 
 from restore.errors import require
-from restore.maths.colour import RGB
+from restore.maths.colour import LUMA, RGB
 from restore.maths.gaussians import truncated_normal
 from restore.maths.scaling import Size, mirror
 from restore.operators.base import Draw, Operator
@@ -18,7 +18,7 @@ from restore.operators.masks import identity
 from restore.solvers.conjugate_gradient import Linearization, Weight
 
 BLOCK = 8
-TO_YCC = ((0.299, 0.587, 0.114), (-0.168736, -0.331264, 0.5), (0.5, -0.418688, -0.081312))
+TO_YCC = (LUMA, (-0.168736, -0.331264, 0.5), (0.5, -0.418688, -0.081312))
 LEVEL = 2 / 255
 FEWEST_TELLING = 16
 

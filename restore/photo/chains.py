@@ -1,11 +1,10 @@
 """A fast solve for a blur that comes with a reduction or with holes."""
 
 import torch
-from torch import Tensor, fft
+from torch import Tensor
 
-from restore.maths.scaling import size_of
 from restore.operators.base import SOLVE_ITERATIONS, SOLVE_TOLERANCE, LinearChain, LinearOperator
-from restore.operators.blur import CroppingConvolution
+from restore.operators.blur import CroppingConvolution, circulant_inverse
 from restore.operators.masks import Mask
 from restore.solvers.conjugate_gradient import Weight, conjugate_gradient
 
@@ -26,14 +25,12 @@ class BlurChain(LinearChain):
         iterations: int = SOLVE_ITERATIONS,
         tolerance: float = SOLVE_TOLERANCE,
     ) -> Tensor:
-        grid, (height, width) = self.blur.grid, size_of(r)
-        response = 1 / (self.gain * self.blur.circulant_power(grid) + c)
+        grid = self.blur.grid
+        inverse = circulant_inverse(self.gain * self.blur.circulant_power(grid) + c, grid)
         kept = self.second.kept if isinstance(self.second, Mask) else torch.ones_like(r)
 
         def precondition(v: Tensor) -> Tensor:
-            return (
-                kept * fft.irfft2(fft.rfft2(kept * v, grid) * response, grid)[..., :height, :width]
-            )
+            return kept * inverse(kept * v)
 
         def gram(v: Tensor) -> Tensor:
             return self(self.adjoint(v))

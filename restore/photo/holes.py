@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
+from restore.maths.colour import LUMA
 from restore.maths.filling import fill_smoothly
 from restore.maths.scaling import dilate
 from restore.operators import Mask
 
-LUMA = (0.299, 0.587, 0.114)
 COLOUR_REACH = 4
 """How many pixels away a replacement colour may come from."""
 
