@@ -28,8 +28,10 @@ class Degradation:
     """What made the measurement, if that differs."""
     margin: int = 0
     """How much of the picture lies outside the measured frame, on each side."""
-    photographic: bool = True
-    """Whether a camera might have made it, so that clipping and JPEG can follow."""
+    camera_share: float = 0.25
+    """How often a camera made it, so that its noise is a camera's, and clipping and JPEG follow."""
+    noiseless: bool = False
+    """A camera adds no noise, and compresses hard."""
     noise_range: tuple[float, float] = (0.007, 0.2)
     usual_share: float = 0.5
     """How often its plain noise is that of the paper's benchmarks."""
@@ -43,12 +45,17 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 
 def noise_alone(draw: Draw, rng: np.random.Generator) -> Degradation:
-    return Degradation(operators.identity(draw), noise_range=(0.015, 0.45), usual_share=0)
+    nothing = operators.identity(draw)
+    return Degradation(nothing, camera_share=0.55, noise_range=(0.015, 0.45), usual_share=0)
+
+
+def compression_alone(draw: Draw, rng: np.random.Generator) -> Degradation:
+    return Degradation(operators.identity(draw), camera_share=1, noiseless=True)
 
 
 def scattered_holes(draw: Draw, rng: np.random.Generator) -> Degradation:
     hidden = 0.7 if rng.random() < 0.5 else rng.uniform(0.2, 0.9)
-    return Degradation(operators.random_mask(draw, hidden), photographic=False)
+    return Degradation(operators.random_mask(draw, hidden), camera_share=0)
 
 
 def painted_holes(draw: Draw, rng: np.random.Generator) -> Degradation:
@@ -63,7 +70,7 @@ def painted_holes(draw: Draw, rng: np.random.Generator) -> Degradation:
         for _ in range(rng.integers(1, 5)):
             pen.line(rng.uniform(0, side, 6).tolist(), 0, int(log_uniform(rng, 1, 12)), "curve")
     mask = Mask(draw.tensor(np.array(canvas)[None, None]))
-    return Degradation(mask, photographic=False, noise_range=(MIN_NOISE, 0.08), usual_share=0.2)
+    return Degradation(mask, camera_share=0, noise_range=(MIN_NOISE, 0.08), usual_share=0.2)
 
 
 def reduction(draw: Draw, rng: np.random.Generator) -> Degradation:
@@ -93,7 +100,7 @@ def _papers_blur(draw: Draw, kernel: Kernel, rng: np.random.Generator) -> Degrad
     boundary = str(rng.choice(["zero", "zero", "zero", "reflect"])) if bounded else "circular"
     cutoff = PAPERS_CUTOFF * (rng.random() < 0.65)
     blur = operators.convolution(draw.size, draw.tensor(kernel)[None, None], boundary, cutoff)
-    return Degradation(blur, photographic=False)
+    return Degradation(blur, camera_share=0)
 
 
 def cameras_blur(draw: Draw, rng: np.random.Generator) -> Degradation:
@@ -108,14 +115,14 @@ def cameras_blur(draw: Draw, rng: np.random.Generator) -> Degradation:
         distance = np.hypot(*np.mgrid[-margin : margin + 1, -margin : margin + 1])
         kernel = (rng.uniform(1.5, min(margin, 7)) - distance).clip(0, 1)
     told = kernel
-    if rng.random() < 0.3:
+    if rng.random() < 0.4:
         told = ndimage.gaussian_filter(kernel, rng.uniform(0, 0.45))
         told = told * rng.lognormal(0, rng.uniform(0, 0.15), told.shape)
     assumed, actual = (
         operators.cropping_convolution(draw.size, draw.tensor(k / k.sum())[None, None])
         for k in (told, kernel)
     )
-    return Degradation(assumed, actual, margin)
+    return Degradation(assumed, actual, margin, 0.6, noise_range=(0.007, 0.1), usual_share=0.1)
 
 
 def blur_and_more(draw: Draw, rng: np.random.Generator) -> Degradation:
@@ -126,24 +133,25 @@ def blur_and_more(draw: Draw, rng: np.random.Generator) -> Degradation:
     if rng.random() < 0.6:
         second = Degradation(operators.bicubic(frame, 2))
     operator = operators.compose(blur.operator, second.operator)
-    return Degradation(operator, margin=blur.margin, photographic=second.photographic)
+    return Degradation(operator, margin=blur.margin, camera_share=second.camera_share)
 
 
 def saturation(draw: Draw, rng: np.random.Generator) -> Degradation:
     gain = 2.0 if rng.random() < 0.7 else rng.uniform(1.3, 2.5)
-    return Degradation(operators.hdr(draw, gain), photographic=False)
+    return Degradation(operators.hdr(draw, gain), camera_share=0)
 
 
 SHARES: dict[Family, float] = {
     noise_alone: 0.19,
-    scattered_holes: 0.12,
-    painted_holes: 0.06,
-    reduction: 0.16,
-    papers_gaussian_blur: 0.10,
-    papers_motion_blur: 0.18,
-    cameras_blur: 0.11,
-    blur_and_more: 0.03,
-    saturation: 0.05,
+    compression_alone: 0.19,
+    scattered_holes: 0.08,
+    painted_holes: 0.04,
+    reduction: 0.11,
+    papers_gaussian_blur: 0.06,
+    papers_motion_blur: 0.12,
+    cameras_blur: 0.15,
+    blur_and_more: 0.02,
+    saturation: 0.04,
 }
 
 
