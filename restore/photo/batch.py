@@ -18,11 +18,10 @@ from restore.files.metadata import Metadata
 from restore.files.photo import Photo
 from restore.files.reading import SUFFIXES, list_pages, read_photo
 from restore.jobs.progress import progress_bar
-from restore.photo.compression import Compression
+from restore.photo.diagnosis import Diagnosis
 from restore.photo.errands import Errand, Source, check_spreads_are_free, plan
-from restore.photo.harms import Blur
 from restore.photo.patterns import picture_of, read_kernel
-from restore.photo.preparation import Prepared
+from restore.photo.preparation import prepare
 from restore.photo.request import Request
 from restore.photo.restorer import Restorer
 from restore.photo.saving import JPEG, check_fits, encode, format_of
@@ -30,7 +29,17 @@ from restore.photo.stamps import Stamp, method_settings
 
 log = logging.getLogger(__name__)
 
-REQUEST_OPTIONS = ("kernel", "blur_sigma", "defocus", "mask", "scale", "noise", "samples", "seed")
+REQUEST_OPTIONS = (
+    "kernel",
+    "blur_sigma",
+    "defocus",
+    "mask",
+    "scale",
+    "noise",
+    "samples",
+    "seed",
+    "force",
+)
 
 
 def restore_files(options: Namespace) -> int:
@@ -42,7 +51,7 @@ def restore_files(options: Namespace) -> int:
     if options.kernel in helpers and options.kernel.is_file():
         read_kernel(options.kernel)
     require(
-        options.save_kernel is None or options.kernel or options.blur_sigma or options.defocus,
+        options.save_kernel is None or request.may_deblur,
         "--save-kernel needs a blur. Add --kernel auto.",
     )
     errands = plan(
@@ -63,7 +72,9 @@ def restore_files(options: Namespace) -> int:
         )
     restorer = Restorer(options.sampler, options.prior, options.device, options.config_dir)
     restorer = restorer.for_samples(request.samples)
-    method = method_settings(restorer.method.sampler(request.task), restorer.engine.prior)
+    method = method_settings(
+        restorer.method.sampler(request.before_search().task), restorer.engine.prior
+    )
 
     for folder in {path.parent for errand in errands for path in errand.places}:
         remove_partials(folder, shared=True)
@@ -117,9 +128,11 @@ def _run(
 
     def restored_pages() -> Iterator[Photo]:
         for page in _checked_pages(errand, restorer, request):
-            _announce(source, page, request)
-            if errand.kernel_target and (blur := page.damage.find(Blur)):
-                kernels.append(replace(picture_of(blur.kernel), metadata=stamped))
+            log.info("%s: %s", source, page.findings)
+            if left_out := page.prepared.photo.left_out:
+                log.warning("%s: the result will lack %s.", source, "; ".join(left_out))
+            if errand.kernel_target:
+                kernels.append(replace(picture_of(page.kernel), metadata=stamped))
             with progress_bar(1) as advance:
                 photo, spread = restorer.restore(page, request.samples, request.seed, advance)
             del page
@@ -140,7 +153,7 @@ def _run(
     return True
 
 
-def _checked_pages(errand: Errand, restorer: Restorer, request: Request) -> Iterator[Prepared]:
+def _checked_pages(errand: Errand, restorer: Restorer, request: Request) -> Iterator[Diagnosis]:
     """One page is in memory at a time, and all are checked before the first is handed out."""
     source = errand.source.path
     numbers = list(list_pages(source))
@@ -150,45 +163,20 @@ def _checked_pages(errand: Errand, restorer: Restorer, request: Request) -> Iter
         "The file has several pages, and --save-kernel writes one kernel. Leave it out.",
     )
 
-    def page(number: int, request: Request) -> Prepared:
+    def page(number: int) -> tuple[Photo, Request]:
         photo = read_photo(source, number)
         own_mask = isinstance(request.mask, Path) and request.mask.samefile(source)
         by_alpha = own_mask and photo.alpha is not None
-        return restorer.prepare(
-            photo, replace(request, mask=None, by_alpha=True) if by_alpha else request
-        )
+        return photo, replace(request, mask=None, by_alpha=True) if by_alpha else request
 
-    if len(numbers) == 1 and not request.seeks_shake:
-        check_fits(errand.target, only := [page(numbers[0], request)])
+    if len(numbers) == 1:
+        only = [restorer.examine(*page(numbers[0]))]
+        check_fits(errand.target, [only[0].prepared])
         yield only.pop()
     else:
-        check_fits(errand.target, (page(number, request.before_search()) for number in numbers))
-        yield from (page(number, request) for number in numbers)
-
-
-def _announce(source: Path, page: Prepared, request: Request) -> None:
-    origin = "assumed" if page.task == "jpeg" else "estimated"
-    origin, extent = origin if request.noise is None else "given", ""
-    if request.seeks_shake and (blur := page.damage.find(Blur)):
-        extent += f", with an estimated kernel of {blur.kernel.shape[1]}x{blur.kernel.shape[0]}"
-    if page.damage.find(Compression):
-        extent += ", undoing its JPEG compression"
-    if page.damage.scale > 1:
-        extent += f", enlarging {float(page.damage.scale):.4g} times"
-    if (hidden := page.omissions.hidden) is not None:
-        extent += f", filling in {hidden.float().mean():.1%} of it"
-    if (ignored := page.omissions.ignored) is not None:
-        extent += f", ignoring {ignored.float().mean():.1%} as overexposed, outlying or transparent"
-    log.info(
-        "%s: %s, noise %.2g of the pixel range (%s)%s",
-        source,
-        page.task,
-        page.noise,
-        origin,
-        extent,
-    )
-    if page.photo.left_out:
-        log.warning("%s: the result will lack %s.", source, "; ".join(page.photo.left_out))
+        pages = map(page, numbers)
+        check_fits(errand.target, (prepare(photo, asked.before_search()) for photo, asked in pages))
+        yield from (restorer.examine(*page(number)) for number in numbers)
 
 
 def _write_together(contents: dict[Path, bytes]) -> None:

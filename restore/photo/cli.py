@@ -7,9 +7,9 @@ from pathlib import Path
 from restore.config.cli import find_own_modules, short_errors
 
 EXAMPLES = """examples:
+  python -m restore photo.jpg -o better.png
   python -m restore shaken.jpg -o sharp.png --kernel auto
-  python -m restore scans -o clean --task denoising
-  python -m restore blocky.jpg -o smooth.png --task jpeg
+  python -m restore scans -o clean
   python -m restore small.png -o large.png --scale 4
   python -m restore scratched.jpg -o mended.png --mask scratches.png"""
 
@@ -27,7 +27,8 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--task",
         help="motion_blur, gaussian_blur, gamma_blur, inpainting, super_resolution, "
-        "denoising, jpeg or hdr; the next five options imply one, and can be combined",
+        "denoising, jpeg or hdr; the options that describe damage imply one, and can be combined "
+        "(default: auto, which finds noise, compression and blur)",
     )
     add(
         "--kernel",
@@ -48,6 +49,7 @@ def parser() -> argparse.ArgumentParser:
         help="a Gaussian blur's standard deviation, in pixels",
     )
     add("--defocus", type=float, metavar="R", help="the radius of a lens's blur disc, in pixels")
+    add("--force", action="store_true", help="undo a stated blur that the photo contradicts")
     add(
         "--mask",
         type=Path,

@@ -9,10 +9,8 @@ import numpy as np
 
 from restore.errors import require
 from restore.photo.patterns import MAX_KERNEL, Pattern
-from restore.photo.tasks import TASK_OPTIONS, resolve_task
+from restore.photo.tasks import AUTO, TASK_OPTIONS, resolve_task
 
-AUTO = "auto"
-"""In place of a kernel, it asks for an estimate of the camera's shake."""
 MAX_BLUR_SIGMA, MAX_DEFOCUS = MAX_KERNEL // 8, MAX_KERNEL // 2
 MOST_DENOMINATOR = 20
 """Of a scale. Tiles must start on whole pixels of both the photo and the result."""
@@ -31,6 +29,8 @@ class Request:
     samples: int = 1
     seed: int = 0
     defocus: float | None = None
+    force: bool = False
+    """A stated blur is undone even if the photo contradicts it."""
     by_alpha: bool = False
     """The photo was named as its own mask."""
 
@@ -81,8 +81,15 @@ class Request:
     def seeks_shake(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == AUTO
 
+    @property
+    def may_deblur(self) -> bool:
+        blurs = self.kernel, self.blur_sigma, self.defocus
+        return self.task == AUTO or any(blur is not None for blur in blurs)
+
     def before_search(self) -> "Request":
         """With no blur in place of one that is yet to be estimated."""
+        if self.task == AUTO:
+            return replace(self, task="denoising")
         return replace(self, kernel=np.ones((1, 1))) if self.seeks_shake else self
 
     @property

@@ -1,7 +1,5 @@
 """The Python interface for degraded photos."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -13,23 +11,15 @@ from torch import Tensor
 from restore.config.named import Method
 from restore.engine import Engine, EngineSettings
 from restore.engine.host import usual_defaults
-from restore.errors import RestoreError, require
+from restore.errors import require
 from restore.files.photo import Photo
-from restore.jobs.samples import restore_samples
-from restore.maths.scaling import size_of
-from restore.maths.seeds import derive_seed
-from restore.photo.damage import Damage, first_guess
+from restore.photo.diagnosis import Diagnosis, diagnose
 from restore.photo.finishing import finished
-from restore.photo.harms import Blur
 from restore.photo.inputs import as_photo, like
-from restore.photo.omissions import Omissions
 from restore.photo.patterns import Pattern
-from restore.photo.preparation import SHARED, Prepared, prepare
 from restore.photo.request import Request
-from restore.photo.shake import estimate_shake
-from restore.photo.tiles import Mosaic
+from restore.photo.sampling import Progress, sample_tiles
 from restore.priors import Prior
-from restore.run import MIN_NOISE
 from restore.samplers import Sampler
 
 AnyPicture = TypeVar("AnyPicture", Image.Image, NDArray[Any], Tensor)
@@ -84,6 +74,7 @@ class Restorer:
         noise: float | None = None,
         samples: int = 1,
         seed: int = 0,
+        force: bool = False,
     ) -> AnyPicture:
         """The restored image, in the type, layout and range of `image`.
 
@@ -94,9 +85,11 @@ class Restorer:
         estimated unless given. Several `samples` are averaged.
         """
         task = "" if task is None else task
-        request = Request(task, kernel, blur_sigma, mask, scale, noise, samples, seed, defocus)
+        request = Request(
+            task, kernel, blur_sigma, mask, scale, noise, samples, seed, defocus, force
+        )
         restorer = self.for_samples(samples)
-        restored, _ = restorer.restore(restorer.prepare(as_photo(image), request), samples, seed)
+        restored, _ = restorer.restore(restorer.examine(as_photo(image), request), samples, seed)
         return cast(AnyPicture, like(image, restored))
 
     def for_samples(self, samples: int) -> "Restorer":
@@ -108,77 +101,31 @@ class Restorer:
         return Restorer(ZERO_SHOT_SAMPLER, None, *self._place)
 
     @usual_defaults()
-    def prepare(self, photo: Photo, request: Request) -> Prepared:
-        if request.seeks_shake:
-            request = replace(request, kernel=self._shake(photo, request))
-        return prepare(photo, request, knows_jpeg=self.method.kind.unrolled)
-
-    def _shake(self, photo: Photo, request: Request) -> Tensor:
-        page = prepare(photo, request.before_search())
-
-        def deblur(plane: Tensor, kernel: Tensor, noise: float) -> Tensor:
-            grey, damage = Photo(plane.expand(3, -1, -1)), Damage((Blur(kernel),))
-            part = Prepared(grey, "motion_blur", damage, Omissions(), noise * SHARED, grey.span)
-            return self._sample(part, 1, request.seed, lambda share: None)[0].mean(dim=0)
-
-        unknown = page.omissions.unknown
-        pixels = first_guess(page.photo.pixels, unknown)
-        return estimate_shake(pixels, unknown, max(page.sigma, MIN_NOISE) / SHARED, deblur)
+    def examine(self, photo: Photo, request: Request) -> Diagnosis:
+        return diagnose(photo, request, self.method, self.engine)
 
     @usual_defaults()
     def restore(
         self,
-        prepared: Prepared,
+        diagnosis: Diagnosis,
         samples: int = 1,
         seed: int = 0,
-        progress: Callable[[float], object] = lambda share: None,
+        progress: Progress = lambda share: None,
     ) -> tuple[Photo, Tensor | None]:
         """The result and, for several samples, a picture of their spread."""
-        pixels, spread = self._sample(prepared, samples, seed, progress)
-        while prepared.clips(pixels):
+        prepared = diagnosis.prepared
+        sampler = self.method.sampler(prepared.task)
+        while True:
+            pixels, spread, _ = sample_tiles(
+                self.engine, sampler, prepared, samples, seed, progress
+            )
+            if not prepared.clips(pixels):
+                break
             del pixels, spread
             prepared = prepared.with_more_room()
-            pixels, spread = self._sample(prepared, samples, seed, progress)
         if spread is not None:
             spread = (spread[0] + 1).div_(prepared.gain).sub_(1).expand_as(spread)
         return finished(prepared, pixels), spread
-
-    def _sample(
-        self, prepared: Prepared, samples: int, seed: int, progress: Callable[[float], object]
-    ) -> tuple[Tensor, Tensor | None]:
-        photo, damage, sigma = prepared.photo, prepared.damage, prepared.sigma
-        sampler = self.method.sampler(prepared.task)
-        guess = first_guess(photo.pixels, prepared.omissions.unknown)
-        mosaics = [Mosaic(size_of(guess), damage) for _ in range(min(samples, 2))]
-        windows, tile_size = mosaics[0].windows, mosaics[0].tile_size
-
-        def work(numbers: Sequence[int], batches_left: int) -> list[Tensor]:
-            operator, y = damage.problem(guess, [windows[n] for n in numbers], self.engine.device)
-            seeds = [
-                [derive_seed(int(seed), sample, n) for n in numbers] for sample in range(samples)
-            ]
-            result, spread = restore_samples(
-                self.engine,
-                sampler,
-                operator,
-                y,
-                sigma,
-                seeds,
-                lambda done: progress(done * len(numbers) / len(windows)),
-                batches_left,
-            )
-            if failure := next(filter(None, result.failures), None):
-                raise RestoreError(
-                    f"The sampler {failure}. Try a higher --noise, or another sampler."
-                )
-            return [result.images] if spread is None else [result.images, spread]
-
-        batches = self.engine.in_batches(range(len(windows)), sampler, tile_size, work)
-        for numbers, layers in batches:
-            for mosaic, tiles in zip(mosaics, layers, strict=True):
-                for number, tile in zip(numbers, damage.in_frame(tiles, tile_size), strict=True):
-                    mosaic.add(windows[number], tile)
-        return mosaics[0].image.clamp_(-1, 1), mosaics[1].image if samples > 1 else None
 
 
 def restore_image(image: AnyPicture, task: str | None = None, **options: Any) -> AnyPicture:

@@ -2,7 +2,10 @@
 
 from restore.errors import RestoreError, require
 
+AUTO = "auto"
+"""As a task, it asks for all damage to be found; in place of a kernel, for the blur."""
 TASK_OPTIONS = {
+    AUTO: (),
     "motion_blur": ("kernel",),
     "gaussian_blur": ("blur_sigma", "defocus", "kernel"),
     "gamma_blur": ("kernel", "blur_sigma", "defocus"),
@@ -21,7 +24,7 @@ def resolve_task(task: str | None, **options: object) -> str:
     """The task, once it is clear that the options which were given describe it."""
     given = [name for name, value in options.items() if value is not None]
     described = [name for name, takes in TASK_OPTIONS.items() if set(takes) & set(given)]
-    task = task or next(iter(described), None)
+    task = task or next(iter(described), AUTO)
     if task not in TASK_OPTIONS:
         raise RestoreError(f"Choose a --task from {', '.join(TASK_OPTIONS)}.")
     takes = TASK_OPTIONS[task]
