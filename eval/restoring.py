@@ -98,7 +98,7 @@ def _restore_batch(
         "backward_passes": result.backward_passes,
         "peak_memory_mb_by_scale": engine.peak_memory(),
         "device": device_name(engine.device),
-        "precision": str(engine.dtype).removeprefix("torch."),
+        "precision": engine.precision,
         "dropped_speedups": engine.dropped,
     }
     lifted = operator.lift(y).cpu()

@@ -9,3 +9,4 @@ batch_size: 1
 channels_last: false
 compile: false
 cuda_graphs: false
+winograd: false

@@ -78,6 +78,11 @@ class Engine:
         return self.denoiser.dtype
 
     @property
+    def precision(self) -> str:
+        """The network's arithmetic in the last run, such as float32+winograd or bfloat16+int8."""
+        return "+".join([str(self.dtype).removeprefix("torch."), *sorted(self.denoiser.kernels)])
+
+    @property
     def dropped(self) -> dict[str, str]:
         """Each speed-up that disagreed with the plain network or failed, with the reason."""
         return dict(self.denoiser.dropped)

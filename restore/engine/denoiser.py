@@ -46,6 +46,8 @@ class PlainDenoiser:
         self.prior, self.device, self.dtype = place(prior, device, dtype, layout), device, dtype
         self.scales = prior.scales
         self.warmup_seconds = 0.0
+        self.kernels: set[str] = set()
+        """The kernels, other than PyTorch's usual ones, that have served the present run."""
         self.dropped: dict[str, str] = {}
         """Each speed-up that was given up, with the reason."""
         self.in_doubt = False
@@ -84,6 +86,7 @@ class PlainDenoiser:
     def start_run(self, shape: tuple[int, ...], batches_left: int) -> None:
         """`batches_left` counts the runs like this one that are planned, itself included."""
         self.in_doubt, self._scale = False, None
+        self.kernels.clear()
 
     def release(self) -> None:
         """Give back the memory that is held between calls."""

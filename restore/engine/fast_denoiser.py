@@ -1,18 +1,21 @@
-"""A prior made fast for one device: in bfloat16, compiled when that pays, and replayed as graphs.
+"""A prior made fast for one device: in bfloat16, on other kernels, compiled, or replayed as graphs.
 
-Each of the three is compared with the plain network on the job's own input before it is trusted,
-and dropped if it disagrees or fails.
+Each is compared with the plain network on the job's own input before it is trusted, and dropped if
+it disagrees or fails.
 """
 
 import logging
+import math
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from restore.engine.convolutions import INT8, WINOGRAD, Kernel, KernelChoice, routed
 from restore.engine.denoiser import Method, PlainDenoiser
 from restore.engine.devices import (
     CPU,
@@ -35,6 +38,8 @@ log = logging.getLogger(__name__)
 
 TOLERANCES = {torch.float32: 0.003, torch.bfloat16: 0.05}
 """Sound networks stay ten times below these."""
+INT8_TOLERANCE, INT8_OF_CHANGE = 0.1, 0.08
+"""An error of that share of what a denoiser removes costs it about 0.05 dB."""
 EXCERPT_SIDE = 32
 NOISY = 1.0
 """Above this level the input dwarfs any error, so a speed-up is checked again below it."""
@@ -66,7 +71,7 @@ class FastDenoiser(PlainDenoiser):
     def __init__(self, prior: Prior, settings: EngineSettings) -> None:
         device = with_index(pick_device(settings.device))
         half = settings.precision == "bfloat16" or (
-            settings.precision == "auto" and has_native_bfloat16(device)
+            settings.precision in ("auto", "int8") and has_native_bfloat16(device)
         )
         half = half and prior.roundable
         layout = fast_layout(device) if settings.channels_last else torch.contiguous_format
@@ -74,6 +79,8 @@ class FastDenoiser(PlainDenoiser):
         # On the CPU, where it takes none of the device's memory and shares none of its faults.
         self._float32 = place(prior, CPU) if half else None
         self._compile = settings.compile
+        reroutable = device.type == "cpu" and settings.compile is not True
+        self._choice = KernelChoice(prior, settings) if reroutable else None
         self._graphs = Graphs(device) if settings.cuda_graphs and Graphs.serve(device) else None
         self._shapes: dict[tuple[object, ...], _Shape] = {}
         self._checked: set[tuple[object, ...]] = set()
@@ -102,8 +109,9 @@ class FastDenoiser(PlainDenoiser):
         if "bfloat16" in self.dropped:  # Earlier calls may have left features in it.
             tensors = list(map(_widened, tensors))
 
-        key = (method, gradients, *((x.shape, x.stride(), x.dtype) for x in tensors))
-        eager = method.of(self.prior)
+        kernel = None if any(gradients) else self._trusted_kernel(method, tensors, noisy)
+        key = (method, kernel, gradients, *((x.shape, x.stride(), x.dtype) for x in tensors))
+        eager = routed(method.of(self._prior_for(kernel)), kernel)
         shape = self._shapes.setdefault(key, _Shape(eager))
         if noisy not in shape.trusted and (shape.compiled or self._compiling_pays(shape)):
             self._check_compiled(shape, eager, tensors, noisy)
@@ -131,24 +139,64 @@ class FastDenoiser(PlainDenoiser):
         return outputs
 
     def _check_precision(self, method: Method, tensors: Sequence[Tensor], noisy: bool) -> None:
+        if self._float32 is not None:
+            fast, served = method.of(self.prior), bool(self._checked)
+            self._check("bfloat16", served, fast, method, tensors, noisy, TOLERANCES[self.dtype])
+
+    def _trusted_kernel(
+        self, method: Method, tensors: Sequence[Tensor], noisy: bool
+    ) -> Kernel | None:
+        if self._choice is None:
+            return None
+        pixels, started = math.prod(tensors[0].shape[2:]), clock(CPU)
+        whole = max(pixels * method.scale**2, math.prod(self._run_shape[2:]))
+        kernel = self._choice.kernel(pixels, whole, self.dtype)
+        self.warmup_seconds += clock(CPU) - started
+        if kernel is None:
+            return None
+        fast = routed(method.of(self._prior_for(kernel)), kernel, any_size=True)
+        limits = (INT8_TOLERANCE, INT8_OF_CHANGE) if kernel is INT8 else (TOLERANCES[self.dtype],)
+        self._check(kernel.name, kernel.name in self.kernels, fast, method, tensors, noisy, *limits)
+        if kernel.name in self.dropped:
+            return self._trusted_kernel(method, tensors, noisy)
+        self.kernels.add(kernel.name)
+        return kernel
+
+    def _prior_for(self, kernel: Kernel | None) -> Prior:
+        return self._channels_first if kernel is WINOGRAD else self.prior
+
+    @cached_property
+    def _channels_first(self) -> Prior:
+        return place(self.prior, CPU)
+
+    def _check(
+        self,
+        speedup: str,
+        served: bool,
+        fast: Call,
+        method: Method,
+        tensors: Sequence[Tensor],
+        noisy: bool,
+        tolerance: float,
+        of_change: float | None = None,
+    ) -> None:
         """Rounding belongs to the network, not to a shape, so a small excerpt shows it."""
         prior = self.prior.at_scale(method.scale)
-        key = (id(prior), method.name, noisy, *(x.requires_grad for x in tensors))
-        if self._float32 is None or key in self._checked:
+        key = (speedup, id(prior), method.name, noisy, *(x.requires_grad for x in tensors))
+        if key in self._checked:
             return
-        plain = method.of(self._float32)
+        plain = method.of(self.prior if self._float32 is None else self._float32)
 
         def exact(*inputs: Tensor) -> Outputs:
             with float32_arithmetic():
                 return plain(*map(_widened, inputs))
 
-        with self._trial("bfloat16", served=bool(self._checked)):
-            fast, tolerance = method.of(self.prior), TOLERANCES[self.dtype]
+        with self._trial(speedup, served):
             corner = excerpt(tensors, max(EXCERPT_SIDE, 2 * prior.multiple))
             try:
-                compare(fast, exact, corner, tolerance, CPU)
+                compare(fast, exact, corner, tolerance, CPU, of_change)
             except (RuntimeError, ValueError, AssertionError):  # A network may take one size only.
-                compare(fast, exact, excerpt(tensors, sys.maxsize), tolerance, CPU)
+                compare(fast, exact, excerpt(tensors, sys.maxsize), tolerance, CPU, of_change)
             self._checked.add(key)
 
     def _compiling_pays(self, shape: _Shape) -> bool:
@@ -196,6 +244,8 @@ class FastDenoiser(PlainDenoiser):
         elif speedup == "compile":
             self._compile = False
             self._shapes.clear()
+        elif speedup != "bfloat16" and self._choice:
+            self._choice.forbid(speedup)
         elif self._float32 is not None:
             self.prior, self.dtype = place(self._float32, self.device), torch.float32
             self._float32 = None

@@ -9,7 +9,7 @@ from restore.engine.devices import pick_device
 from restore.errors import require
 from restore.files.packaged import CONF
 
-PRECISIONS = ("auto", "float32", "bfloat16")
+PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 
 
 def _values(option: str) -> dict[str, Any]:
@@ -30,6 +30,7 @@ class EngineSettings:
     channels_last: bool = _AUTO["channels_last"]
     compile: bool | str = _AUTO["compile"]
     cuda_graphs: bool = _AUTO["cuda_graphs"]
+    winograd: bool = _AUTO["winograd"]
 
     def __post_init__(self) -> None:
         require(
@@ -39,13 +40,20 @@ class EngineSettings:
         require(
             self.compile in (True, False, "auto"), "engine.compile must be true, false or auto."
         )
-        for name in ("channels_last", "cuda_graphs"):
+        for name in ("channels_last", "cuda_graphs", "winograd"):
             require(getattr(self, name) in (True, False), f"engine.{name} must be true or false.")
         require(
             self.batch_size is None or (isinstance(self.batch_size, int) and self.batch_size > 0),
             f"engine.batch_size must be a positive whole number or null; it is {self.batch_size}.",
         )
-        pick_device(self.device)
+        require(
+            pick_device(self.device).type == "cpu" or self.precision != "int8",
+            "engine.precision=int8 is for CPUs. Add engine.device=cpu, or choose auto.",
+        )
+        require(
+            self.compile is not True or self.precision != "int8",
+            "engine.precision=int8 cannot be compiled. Leave out engine.compile.",
+        )
 
 
 REFERENCE = EngineSettings(**_values("reference"))

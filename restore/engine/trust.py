@@ -38,18 +38,27 @@ def evaluate(call: Call, inputs: Sequence[Tensor]) -> tuple[list[Tensor], list[T
 
 
 def compare(
-    fast: Call, plain: Call, inputs: Sequence[Tensor], tolerance: float, device: torch.device
+    fast: Call,
+    plain: Call,
+    inputs: Sequence[Tensor],
+    tolerance: float,
+    device: torch.device,
+    of_change: float | None = None,
 ) -> None:
     """Raise unless `fast` agrees with `plain`, which runs on `device`.
 
     A denoiser subtracts nearly all of a very noisy input, so an error is measured against what
-    went in, where that is larger than what should come out.
+    went in, where that is larger than what should come out. It hardly changes a clean input,
+    so `of_change` also bounds the error as a share of that change.
     """
     copies = [x.detach().to(device).requires_grad_(x.requires_grad) for x in inputs]
     expected, expected_gradients = evaluate(plain, copies)
     found, gradients = evaluate(fast, inputs)
     require_close(found, expected, tolerance, _rms(inputs[0]))
     require_close(gradients, expected_gradients, ALLOWANCE * tolerance, 1, "gradient")
+    if of_change and (before := copies[0].detach()).shape == expected[0].shape:
+        changes = ([images[0].to(before) - before] for images in (found, expected))
+        require_close(next(changes), next(changes), of_change, what="change to the image")
 
 
 def require_close(
