@@ -51,6 +51,8 @@ class Run:
         self.shape = (len(y), operator.channels or denoiser.prior.image_channels, *operator.size)
         """Of the restored batch."""
         self.network_calls = self.backward_passes = 0
+        self.spared_passes = 0.0
+        """How many of both the reduced scales have saved, by their share of the pixels."""
         self.notes: dict[str, Tensor] = {}
         """One whole number for each image, kept in its record; a negative one is recorded as null."""
         self.step, self.steps = 0, 1
@@ -125,7 +127,10 @@ class Run:
         self.steps = len(levels) - 1
         work = sum(level.scale**-2 for level in levels[:-1])
         for self.step, pair in enumerate(pairwise(levels)):
+            before = self.network_calls + self.backward_passes
             yield pair
+            passes = self.network_calls + self.backward_passes - before
+            self.spared_passes += passes * (1 - pair[0].scale ** -2)
             if self._progress:
                 self._progress(pair[0].scale ** -2 / work)
 

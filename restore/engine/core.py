@@ -52,6 +52,7 @@ class Restoration:
     warmup_seconds: float
     network_calls: int
     backward_passes: int
+    full_size_passes: float
     notes: list[dict[str, int | None]]
     frames: list[tuple[int, Level, Tensor]]
 
@@ -173,6 +174,7 @@ class Engine:
             warmup_seconds=warmup,
             network_calls=run.network_calls,
             backward_passes=run.backward_passes,
+            full_size_passes=run.network_calls + run.backward_passes - run.spared_passes,
             notes=[
                 {k: v[i] if v[i] >= 0 else None for k, v in notes.items()} for i in range(len(y))
             ],
