@@ -8,6 +8,7 @@ defaults:
   - metrics: ${usual:metrics,${dataset}}
   - engine: auto
   - experiment: null
+  - preset: null # What python -m eval.tune wrote.
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

@@ -24,7 +24,7 @@ def job(config: DictConfig) -> float:
 
         if sweep:
             drop_foreign(settings, sweep_overrides(hydra), config_folders())
-        summary = evaluate(settings, sweep, config_folders())
+        summary = evaluate(settings, sweep, config_folders(), list(hydra.overrides.task))
         return summary["metrics"][settings["metrics"]["names"][0]] if summary else float("nan")
 
     with short_errors():

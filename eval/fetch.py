@@ -29,6 +29,7 @@ def needs(config: dict[str, Any]) -> Iterator[Need]:
     """What one resolved job reads from outside the package."""
     import numpy as np
 
+    from eval.metrics import METRICS
     from eval.scoring import check_metrics
     from restore.jobs.datasets import Dataset
     from restore.operators import Draw
@@ -42,7 +43,7 @@ def needs(config: dict[str, Any]) -> Iterator[Need]:
     if "weights" in sampler:
         check = create(sampler).check_operator_settings
         yield f"sampler {sampler['name']}", sampler["weights"], partial(check, operator)
-    for metric in config["metrics"]["names"]:
+    for metric in (name for name in config["metrics"]["names"] if name in METRICS):
         yield f"metric {metric}", None, partial(check_metrics, [metric], 2, 256)
 
 

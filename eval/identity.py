@@ -13,7 +13,7 @@ from restore.jobs.identity import by_content, folder_name, module_of
 from restore.priors import Prior
 from restore.samplers import Sampler
 
-MEASUREMENT_KEYS = ("seed", "size", "task", "operator", "noise")
+MEASUREMENT_KEYS = ("seed", "size", "task", "operator", "noise", "blind")
 """Runs that agree on these, and on their images, saw the same measurements."""
 METHOD_KEYS = ("sampler", "prior", "engine", "samples", "swept", "revision", "code")
 DECIDING_ENGINE_KEYS = ("name", "precision")
@@ -65,7 +65,12 @@ def problem_name(task: str, operator: str) -> str:
     return task if compose("task", task)["operator"]["name"] == operator else operator
 
 
+def problem_of(settings: dict[str, Any]) -> str:
+    name = problem_name(settings["task"], settings["operator"]["name"])
+    return f"blind_{name}" if "blind" in settings else name
+
+
 def run_name(settings: dict[str, Any], root: str | None) -> str:
-    problem = problem_name(settings["task"], settings["operator"]["name"])
+    problem = problem_of(settings)
     words = [settings["sampler"]["name"], problem, settings["dataset"], settings["prior"]["name"]]
     return folder_name(words, [settings, root and str(Path(str(root)).expanduser().resolve())])

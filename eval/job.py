@@ -1,6 +1,6 @@
 """Turning a config into a job that is ready to run. Everything that can be refused is refused here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,8 +11,10 @@ from typing import Any
 import torch
 
 from eval.engines import engine_for
-from eval.identity import deciding_settings, problem_name, run_name
+from eval.identity import deciding_settings, problem_of, run_name
 from eval.measurement import Item, Task
+from eval.metrics.own import OwnMetric, own_metrics
+from eval.preset import Case, Preset
 from eval.results import IMAGE_KINDS, ResultFolder
 from eval.scoring import check_metrics
 from eval.statuses import Sweep
@@ -53,6 +55,8 @@ class Job:
     sampler: Sampler
     engine: Engine
     folder: ResultFolder
+    own_metrics: dict[str, OwnMetric]
+    tuning_caveats: list[str]
 
     @property
     def labels(self) -> list[str]:
@@ -67,12 +71,12 @@ class Job:
             labels.append("full size only" if used == {1} else f"scales {sorted(used)} only")
         if self.sampler.unrolled:
             labels.append("trained through its operators")
-        return labels
+        return [*labels, *self.tuning_caveats]
 
     @property
     def title(self) -> str:
         sampler, prior = (self.config[group]["name"] for group in ("sampler", "prior"))
-        problem = problem_name(self.task.name, self.config["operator"]["name"])
+        problem = problem_of(self.settings)
         caveats = "".join(f" ({label})" for label in self.labels)
         return f"{sampler} on {problem}, prior {prior}{caveats}"
 
@@ -104,10 +108,17 @@ class Job:
 
 
 def prepare(
-    config: dict[str, Any], sweep: Sweep | None, processes: Processes, folders: Folders
+    config: dict[str, Any],
+    sweep: Sweep | None,
+    processes: Processes,
+    folders: Folders,
+    overrides: Sequence[str] = (),
+    situation: Situation | None = None,
 ) -> Job:
-    """Writes nothing."""
-    situation = Situation.of(config, "eval", folders)
+    """Writes nothing. What the command line's `overrides` set, a preset leaves alone."""
+    config = dict(config)
+    preset = Preset.of(config.pop("preset")) if "preset" in config else None
+    situation = situation or Situation.of(config, "eval", folders)
     tuned = {"sampler": config["sampler"]}  # Resolved again once the prior's family is known.
     config = situation.resolve(config)
     _check_options(config)
@@ -128,10 +139,16 @@ def prepare(
         config["task"]["name"], create(config["operator"]), create(config["noise"]), config["seed"]
     )
     _check_sampler(config, task, items[0])
-    check_metrics(config["metrics"]["names"], len(items), min(min(item.size) for item in items))
+    own, smallest = own_metrics(config["metrics"]), min(min(item.size) for item in items)
+    check_metrics(config["metrics"]["names"], len(items), smallest, own)
 
     engine = engine_for(config["prior"], engine_settings)
     config |= replace(situation, family=engine.prior.family).resolve(tuned)
+    caveats: list[str] = []
+    if preset:
+        preset.check_apart_from(item.path for item in items)
+        winning, caveats = preset.applied_to(Case.of(config, overrides))
+        config |= {"sampler": config["sampler"] | winning, "preset": preset.name}
     sampler = create(config["sampler"])
     sampler.check_prior(type(engine.prior))
     settings = deciding_settings(config, sampler, engine.prior, sweep.varied if sweep else ())
@@ -143,14 +160,14 @@ def prepare(
         f"The input images lie inside {folder.path} and could be overwritten. "
         "Choose another output_dir.",
     )
-    return Job(config, settings, items, names, task, sampler, engine, folder)
+    return Job(config, settings, items, names, task, sampler, engine, folder, own, caveats)
 
 
 def _check_options(config: dict[str, Any]) -> None:
     """Groups with a `_target_` are checked by what it names."""
     require_keys(config, (*GROUPS, *OPTIONS))
     require_keys(config["task"], ["name"], "task")
-    require_keys(config["metrics"], ["names"], "metrics")
+    require_keys(config["metrics"], ["names", "own"], "metrics")
     check_tracking(config["wandb"])
     require(
         isinstance(config["seed"], int), f"seed must be a whole number; it is {config['seed']}."

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from eval.job import Job
 from eval.measurement import Item
-from eval.metrics.fidelity import psnr, ssim
+from eval.metrics.fidelity import psnr
 from eval.pictures import filmstrip
 from eval.results import Record, settings_digest
 from restore.engine.devices import clock, device_name
@@ -41,7 +41,7 @@ def restore_items(job: Job, items: list[Item], show_progress: bool) -> list[str]
     failures: list[str] = []
     writes: list[Future[None]] = []
     with ThreadPoolExecutor(WRITERS) as pool, progress_bar(len(items), show_progress) as advance:
-        for batch, results in _in_batches(job, items, advance):
+        for batch, results in restored_batches(job, items, advance):
             _wait(writes)
             for item, (failure, record, pictures) in zip(batch, results, strict=True):
                 if failure:
@@ -59,7 +59,7 @@ def _wait(writes: list[Future[None]]) -> None:
         writes.pop().result()
 
 
-def _in_batches(
+def restored_batches(
     job: Job, items: list[Item], advance: Callable[[float], object]
 ) -> Iterator[tuple[Sequence[Item], Results]]:
     by_size = defaultdict(list)
@@ -96,6 +96,7 @@ def _restore_batch(
         "warmup_seconds": (result.warmup_seconds + rehearsal) / len(batch),
         "network_calls": result.network_calls,
         "backward_passes": result.backward_passes,
+        "full_size_passes": result.full_size_passes,
         "peak_memory_mb_by_scale": engine.peak_memory(),
         "device": device_name(engine.device),
         "precision": engine.precision,
@@ -156,21 +157,16 @@ def _rehearse(operator: Operator, y: Tensor) -> float:
     return clock(y.device) - started
 
 
+def as_saved(picture: Tensor | Image.Image) -> Image.Image:
+    return to_pil(picture) if isinstance(picture, Tensor) else picture
+
+
 def _save(job: Job, record: Record, pictures: Pictures) -> None:
-    images = {kind: to_pil(p) if isinstance(p, Tensor) else p for kind, p in pictures.items()}
+    images = {kind: as_saved(picture) for kind, picture in pictures.items()}
     truth = np.array(images["truth"])
     lifted = np.array(images.pop("lifted"))
     job.folder.forget_record(record["name"])
     for kind, image in images.items():
         write_png(job.folder.image(kind, record["name"]), image)
-    functions = {"psnr": psnr} | (
-        {"ssim": ssim} if "ssim" in job.config["metrics"]["names"] else {}
-    )
-
-    def scores(kind: str) -> dict[str, float]:
-        return {name: f(truth, np.array(images[kind])) for name, f in functions.items()}
-
-    for number, draw in enumerate(record.get("draws", [])):
-        draw["metrics"] = scores(f"samples/{number}")
-    metrics = scores("restored")
+    metrics = {"psnr": psnr(truth, np.array(images["restored"]))}
     job.folder.write_record({**record, "metrics": metrics, "input_psnr": psnr(truth, lifted)})

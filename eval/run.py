@@ -2,6 +2,7 @@
 
 import logging
 import platform
+from collections.abc import Sequence
 from contextlib import ExitStack
 from importlib.metadata import version
 from typing import Any
@@ -10,7 +11,7 @@ from eval.job import Job, prepare
 from eval.metrics import describe_scores
 from eval.pictures import grid
 from eval.restoring import restore_items
-from eval.scoring import draw_scores, score_again, totals
+from eval.scoring import score, totals
 from eval.statuses import Sweep
 from restore.config.options import Folders
 from restore.engine.process import tune_process
@@ -23,7 +24,10 @@ log = logging.getLogger(__name__)
 
 
 def evaluate(
-    config: dict[str, Any], sweep: Sweep | None = None, folders: Folders = ()
+    config: dict[str, Any],
+    sweep: Sweep | None = None,
+    folders: Folders = (),
+    overrides: Sequence[str] = (),
 ) -> dict[str, Any] | None:
     """Finish what the job's folder lacks. The first process returns the summary; others, None."""
     tune_process()
@@ -33,7 +37,7 @@ def evaluate(
     with ExitStack() as held:
         try:
             with processes.together():
-                job = prepare(config, sweep, processes, folders)
+                job = prepare(config, sweep, processes, folders, overrides)
                 if processes.rank == 0:  # In a sweep, only the same job can be using its folder.
                     held.enter_context(job.claimed(wait=sweep is not None))
         except Exception as error:
@@ -78,9 +82,8 @@ def _restore_share(job: Job, processes: Processes) -> bool:
 
 def _summarize(job: Job, redone: bool) -> dict[str, Any]:
     names = [item.name for item in job.items]
-    quality = score_again(
-        job.folder, names, job.config["metrics"]["names"], job.engine.device, redone
-    )
+    metrics = job.config["metrics"]["names"]
+    quality = score(job.folder, names, metrics, job.own_metrics, job.engine.device, redone)
     records = job.folder.records(names)
     write_png(job.folder.path / "grid.png", grid(job.folder, records, job.title))
     packages = {name: version(name) for name in ("subspace-restore", "torch", "numpy", "pillow")}
@@ -88,7 +91,6 @@ def _summarize(job: Job, redone: bool) -> dict[str, Any]:
         "images": len(names),
         "labels": job.labels,
         **quality,
-        **draw_scores(records),
         **totals(records),
         "weights_digest": job.engine.prior.digest,
         "versions": {"python": platform.python_version(), **packages},
@@ -112,7 +114,7 @@ def _log_results(run: Any, job: Job, summary: dict[str, Any]) -> None:
 
 
 def _print_results(job: Job, summary: dict[str, Any]) -> None:
-    scores = describe_scores(summary["metrics"])
+    scores = describe_scores(summary)
     print(
         f"{job.title}\n"
         f"  {scores} over {summary['images']} images (input: PSNR {summary['input_psnr']:.4g})\n"
@@ -122,8 +124,8 @@ def _print_results(job: Job, summary: dict[str, Any]) -> None:
     )
     if "draw_metrics" in summary:
         print(
-            f"  That is the samples' mean. One draw: {describe_scores(summary['draw_metrics'])}. "
-            f"The draw of least residual: {describe_scores(summary['chosen_draw_metrics'])}"
+            f"  That is the samples' mean. One draw: {describe_scores(summary, 'draw_metrics')}. "
+            f"The draw of least residual: {describe_scores(summary, 'chosen_draw_metrics')}"
         )
     for name, reason in summary["dropped_speedups"].items():
         print(f"  ran without {name}, since {reason}")

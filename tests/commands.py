@@ -52,7 +52,11 @@ def main(command, *arguments):
     """As `python -m COMMAND`. Returns what it exits with: 0, a status or an error's message."""
     loggers = [logging.getLogger(name) for name in ("restore", "eval", "train")]
     before = [(logger.handlers, logger.propagate, logger.level) for logger in loggers]
-    line = [command, *map(str, arguments), "wandb.mode=disabled"]
+    line = [
+        command,
+        *map(str, arguments),
+        *["wandb.mode=disabled"] * (command in ("eval", "train")),
+    ]
     try:
         with patch.object(sys, "argv", line), patch.object(sys, "path", list(sys.path)):
             import_module(f"{command}.cli").main()

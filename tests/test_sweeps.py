@@ -16,9 +16,10 @@ from omegaconf import OmegaConf
 from eval.identity import SCORING_FILES
 from eval.report.cli import report
 from eval.report.comparison import compare
+from eval.report.latex import latex
 from eval.report.published import published_scores
 from eval.report.tables import Cell, Table, quality_table
-from eval.report.text_formats import latex, markdown
+from eval.report.text_formats import markdown
 from eval.rescore import rescore
 from eval.results import finished_runs
 from eval.run import evaluate
@@ -153,7 +154,7 @@ def test_names_stay_text_in_csv_and_html(runs, tmp_path):
         v for k, v in attributes if k in ("src", "href")
     )
     parser.feed(page)
-    assert len(sources) == 3  # The icon, quality against time, and quality against tau.
+    assert len(sources) == 6  # The icon, two figures, and quality against passes, time and tau.
     assert all(source.startswith("data:") for source in sources)
 
 

@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import pytest
 import torch
+from commands import read, run_train
 from helpers import (
     TINY_COMPACT,
     command,
@@ -32,7 +33,7 @@ from restore.learning.muon import MUON_RATE_RATIO, Muon
 from restore.priors import Prediction, Prior, load_checkpoint, load_compact
 from restore.priors.checkpoint import read_header
 from restore.schedule import rho_at
-from train.data import Example, Examples, Framing
+from train.data import Example, Examples, Framing, ImageData
 from train.module import PriorTraining
 from train.run import train
 
@@ -321,3 +322,23 @@ def test_the_ffhq_network_fine_tunes_from_an_original_file(eight, tmp_path):
         "sampler.steps=4",
     ]
     assert evaluate(config("eval", *line, f"output_dir={tmp_path / 'eval'}"))["labels"] == []
+
+
+def test_it_ends_with_held_out_scores_before_and_after(photos, tmp_path, capsys):
+    line = ["trainer.limit_val_batches=1", "optimizer.lr=0.01", "optimizer.warmup=0"]
+    run_train(photos, tmp_path / "out", *line)
+    first = read(tmp_path / "out" / "scores.json")
+    run_train(photos, tmp_path / "out", *line, "trainer.max_steps=12")
+    scores, name = read(tmp_path / "out" / "scores.json"), "denoising PSNR at full size"
+    before, after = scores["before"], scores["after"]
+    assert (before, scores["steps"]) == (first["before"], 12)
+    assert after["loss"] < before["loss"]
+    assert f"{name}: {before[name]:.4g} -> {after[name]:.4g}" in capsys.readouterr().out
+
+    data = ImageData(sorted(photos.iterdir()), Framing(16, 16), (1, 2, 4), 2, 0, 0)
+    prior, ratios = load_checkpoint(tmp_path / "out" / "prior.safetensors"), []
+    for example in map(data.validation.__getitem__, range(16)):
+        image = example.images[1][None]
+        estimate = prior(image + 0.2 * example.noises[1], torch.tensor([0.2])).image.clamp(-1, 1)
+        ratios.append(10 * float(torch.log10(4 / (estimate - image).square().mean())))
+    assert after[name] == pytest.approx(sum(ratios) / 16, abs=1e-3)

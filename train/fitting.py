@@ -29,6 +29,7 @@ from train.averaging import MovingAverage
 from train.budget import TimeBudget
 from train.data import ImageData
 from train.folder import RUN_FILE, TrainingFolder
+from train.held_out import HeldOutScores, describe_scores
 from train.module import ScheduledModule
 from train.previews import Previews
 from train.saving import SaveProgress
@@ -54,6 +55,7 @@ def fit(
     if config["minutes"] is not None:
         callbacks.append(TimeBudget(config["minutes"], config["trainer"]["max_steps"]))
     callbacks.append(SaveProgress(folder, config["save_every"], dtype, settings, average))
+    callbacks.append(HeldOutScores(folder, data, average))
     if average and config["previews"]:
         callbacks.append(Previews(folder.path / "previews", data.validation[0].images, average))
     trainer = _trainer(config["trainer"], callbacks, folder.path)
@@ -67,7 +69,8 @@ def fit(
         if step is not None or not folder.is_done_without_state(trainer.max_steps, dtype):
             _run(trainer, module, data, folder, config, step)
     if trainer.is_global_zero:
-        print(f"To use it: python -m eval {module.usage(folder.export)}")
+        usage = f"To use it: python -m eval {module.usage(folder.export)}"
+        print(*describe_scores(folder), usage, sep="\n")
     return folder.export
 
 

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 STATE_FORMAT = 2
 STATE_FILE = "last.ckpt"
 RUN_FILE = "wandb.json"
+SCORES_FILE = "scores.json"
 OWN_PICTURE = re.compile(r"(.*)/(previews/step-\d+\.png|wandb/[^/]+/files/media/.*)")
 
 
@@ -70,6 +71,9 @@ class TrainingFolder(OutputFolder):
             "file away. To train a prior on from it, pass it as prior.weights with another "
             "output_dir."
         )
+
+    def exported_steps(self) -> int | None:
+        return (self._export_notes() or {}).get("steps")
 
     def _export_notes(self) -> dict[str, Any] | None:
         try:

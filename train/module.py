@@ -10,6 +10,7 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
+from torchmetrics.functional.image import peak_signal_noise_ratio
 
 from restore.engine.devices import fast_layout
 from restore.errors import require
@@ -19,6 +20,9 @@ from restore.maths.seeds import derive_seed
 from restore.priors import Prior, save_prior
 from restore.priors.base import NetworkPrior
 from train.averaging import upgrade_checkpoint
+
+SCORED_RHO = 0.2
+"""The noise at which a prior is scored as a denoiser: 25.5 levels of 255."""
 
 Loss = Callable[[Prior, Example], Mapping[Any, Tensor]]
 """Its terms add up to what is minimised. They are known by a name, or by their scale."""
@@ -60,6 +64,10 @@ class ScheduledModule(LightningModule):
     def usage(self, path: Path) -> str:
         """The options of `python -m eval` that use the export."""
         raise NotImplementedError
+
+    def held_out_scores(self, batch: Example) -> dict[str, Tensor]:
+        """A batch's means, by the names that the user sees."""
+        return {}
 
     def on_train_start(self) -> None:
         """A resumed run takes its rate and its length from this command, not from the checkpoint."""
@@ -126,6 +134,19 @@ class PriorTraining(ScheduledModule):
             for key, term in self.loss(self.prior, batch).items()
         }
         self.log_dict(terms, batch_size=len(batch.quantile), sync_dist=True)
+
+    def held_out_scores(self, batch: Example) -> dict[str, Tensor]:
+        scores = {"loss": torch.stack(list(self.loss(self.prior, batch).values())).sum()}
+        if self.prior.unrolled:  # Its loss is that of whole restorations already.
+            return scores
+        rho = batch.quantile.new_full(batch.quantile.shape, SCORED_RHO)
+        for scale, image in batch.images.items():
+            estimate = self.prior(image + SCORED_RHO * batch.noises[scale], rho).image
+            size = "full" if scale == 1 else f"1/{scale}"
+            scores[f"denoising PSNR at {size} size"] = peak_signal_noise_ratio(
+                estimate.float().clamp(-1, 1), image, data_range=2.0, dim=(1, 2, 3)
+            )
+        return scores
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if checkpoint["format"] == 1:

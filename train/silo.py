@@ -53,6 +53,9 @@ class OperatorTraining(ScheduledModule):
     def validation_step(self, batch: Example, index: int) -> None:
         self.log("val/loss", self.misfit(batch), batch_size=len(batch.quantile), sync_dist=True)
 
+    def held_out_scores(self, batch: Example) -> dict[str, Tensor]:
+        return {"loss": self.misfit(batch)}
+
     def misfit(self, batch: Example) -> Tensor:
         images, sigma = batch.images[1], self.max_noise * batch.quantile
         encode = Decoder(self._frozen[0], size_of(images)).lift

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, TypeVar
 
-from eval.identity import MEASUREMENT_KEYS, METHOD_KEYS, problem_name
-from eval.metrics import LABELS
+from eval.identity import MEASUREMENT_KEYS, METHOD_KEYS, problem_of
+from eval.metrics import Metric, metrics_of
 from eval.metrics.statistics import margin
 from eval.report.published import published_scores
 from eval.results import Record, ResultFolder
@@ -49,6 +49,8 @@ class Entry:
         first, seeds = runs[0], ",".join(str(run.settings["seed"]) for run in runs)
         images = zip(*(run.records for run in runs), strict=True)
         summary = _averaged([run.summary for run in runs])
+        if own := summary.get("own_metrics"):
+            summary["own_metrics"] = {name: first.summary["own_metrics"][name] for name in own}
         summary["device"] = ", ".join(sorted({run.summary["device"] for run in runs}))
         settings = first.settings | {"seed": seeds}
         return cls(first.folder, settings, summary, list(map(_averaged, images)), pooled=runs)
@@ -60,7 +62,8 @@ class Entry:
     @property
     def measurement(self) -> dict[str, Any]:
         images = json_digest([record["image"] for record in self.records])[:6]
-        return flatten({key: self.settings[key] for key in MEASUREMENT_KEYS}) | {"images": images}
+        settings = {key: self.settings[key] for key in MEASUREMENT_KEYS if key in self.settings}
+        return flatten(settings) | {"images": images}
 
     @property
     def method(self) -> dict[str, Any]:
@@ -68,8 +71,16 @@ class Entry:
         return flatten({"revision": 0} | settings)
 
     @property
+    def sampler(self) -> str:
+        return str(self.settings["sampler"]["name"])
+
+    @property
+    def caveats(self) -> list[str]:
+        return [f"({label})" for label in self.summary["labels"]]
+
+    @property
     def problem(self) -> str:
-        return problem_name(self.settings["task"], self.settings["operator"]["name"])
+        return problem_of(self.settings)
 
     @property
     def published(self) -> dict[str, float]:
@@ -79,6 +90,13 @@ class Entry:
         """Each image's score, if the run has this metric and it is one for single images."""
         known = metric in self.summary["confidence_intervals"]
         return [record["metrics"][metric] for record in self.records] if known else []
+
+    def rename_metric(self, old: str, new: str, label: str) -> None:
+        own = self.summary["own_metrics"]
+        own[new] = own.pop(old) | {"label": label}
+        tables = self.summary["metrics"], self.summary["confidence_intervals"]
+        for table in (*tables, *(record["metrics"] for record in self.records)):
+            table[new] = table.pop(old)
 
     def mean(self, metric: str) -> float | None:
         return (
@@ -90,17 +108,33 @@ class Entry:
 
 @dataclass
 class Comparison:
-    title: str
+    dataset: str
+    problem: str
+    details: list[str]
+    """What tells it from others of the same data set and problem."""
     entries: list[Entry]
 
     @property
-    def metrics(self) -> list[str]:
-        return [m for m in LABELS if any(entry.mean(m) is not None for entry in self.entries)]
+    def title(self) -> str:
+        first = self.entries[0]
+        seeds = f", mean of {len(first.pooled)} seeds" if first.pooled else ""
+        counts = f"{self.problem}, {self.dataset}, {len(first.records)} images{seeds}"
+        return " ".join([counts, *self.details])
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        known = {k: metric for e in self.entries for k, metric in metrics_of(e.summary).items()}
+        return {k: m for k, m in known.items() if any(e.mean(k) is not None for e in self.entries)}
+
+    def image_places(self, names: Sequence[str] = ()) -> list[int]:
+        """Where these images are in each entry's records; by default all, in order of name."""
+        places = {record["name"]: index for index, record in enumerate(self.entries[0].records)}
+        return [places[name] for name in names or sorted(places) if name in places]
 
     @property
     def baseline(self) -> Entry:
         """What paired differences are taken from: the paper's method if it is there."""
-        return min(self.entries, key=lambda entry: entry.settings["sampler"]["name"] != BASELINE)
+        return min(self.entries, key=lambda entry: entry.sampler != BASELINE)
 
     def difference(self, entry: Entry, metric: str) -> tuple[float, float | None] | None:
         """The mean and 95% margin of the entry's lead over the baseline, image by image."""
@@ -113,22 +147,34 @@ class Comparison:
 
 def compare(folders: list[ResultFolder]) -> list[Comparison]:
     """Methods that saw different measurements never share a comparison; its title says what differs."""
-    entries = list(_with_seeds_pooled([Entry.read(folder) for folder in folders]))
+    entries = [Entry.read(folder) for folder in folders]
+    _part_edited_metrics(entries)
+    entries = list(_with_seeds_pooled(entries))
     comparisons = []
     for (dataset, problem), alike in sorted(
-        _grouped(entries, lambda e: (e.settings["dataset"], e.problem)).items()
+        grouped(entries, lambda e: (e.settings["dataset"], e.problem)).items()
     ):
         keys = _varying(entry.measurement for entry in alike)
         alike.sort(key=lambda entry: [_sortable(entry.measurement.get(key)) for key in keys])
-        for members in _grouped(alike, lambda entry: json_digest(entry.measurement)).values():
+        for members in grouped(alike, lambda entry: json_digest(entry.measurement)).values():
             details = {key: members[0].measurement.get(key) for key in keys}
-            title = f"{problem}, {dataset}, {len(members[0].records)} images"
-            if members[0].pooled:
-                title += f", mean of {len(members[0].pooled)} seeds"
             comparisons.append(
-                Comparison(" ".join([title, *_assignments(details)]), _labelled(members))
+                Comparison(dataset, problem, assignments(details), _labelled(members))
             )
     return comparisons
+
+
+def _part_edited_metrics(entries: list[Entry]) -> None:
+    """Scores that different code gave under one name get a column each."""
+    own = [
+        (e, name, shown)
+        for e in entries
+        for name, shown in e.summary.get("own_metrics", {}).items()
+    ]
+    for entry, name, shown in own:
+        if any(other == name and theirs["code"] != shown["code"] for _, other, theirs in own):
+            code = shown["code"][:6]
+            entry.rename_metric(name, f"{name}_{code}", f"{shown['label']} ({code})")
 
 
 def _with_seeds_pooled(entries: list[Entry]) -> Iterator[Entry]:
@@ -137,8 +183,8 @@ def _with_seeds_pooled(entries: list[Entry]) -> Iterator[Entry]:
     def but_for_seed(entry: Entry) -> str:
         return json_digest([entry.settings["dataset"], entry.measurement | {"seed": None}])
 
-    for alike in _grouped(entries, but_for_seed).values():
-        methods = _grouped(alike, lambda entry: json_digest(entry.method)).values()
+    for alike in grouped(entries, but_for_seed).values():
+        methods = grouped(alike, lambda entry: json_digest(entry.method)).values()
         seeds = sorted({entry.settings["seed"] for entry in alike})
         whole = all(sorted(run.settings["seed"] for run in runs) == seeds for runs in methods)
         yield from map(Entry.mean_of, methods) if whole and len(seeds) > 1 else alike
@@ -159,7 +205,7 @@ def _sortable(value: Any) -> tuple[float, str]:
 def _labelled(entries: list[Entry]) -> list[Entry]:
     names = ("sampler.name", "prior.name", "engine.name")
     shown = [key for key in _varying(entry.method for entry in entries) if key in names[1:]]
-    for family in _grouped(
+    for family in grouped(
         entries, lambda entry: tuple(entry.method[key] for key in names)
     ).values():
         keys = _varying(entry.method for entry in family)
@@ -168,9 +214,8 @@ def _labelled(entries: list[Entry]) -> list[Entry]:
             keys = plain  # Within one revision, the library's code matters only to tell runs apart.
         for entry in family:
             entry.varied = {key: entry.method.get(key) for key in keys}
-            details = _assignments({key: entry.method[key] for key in shown} | entry.varied)
-            caveats = [f"({label})" for label in entry.summary["labels"]]
-            entry.label = " ".join([entry.method["sampler.name"], *details, *caveats])
+            details = assignments({key: entry.method[key] for key in shown} | entry.varied)
+            entry.label = " ".join([entry.sampler, *details, *entry.caveats])
 
     def order(entry: Entry) -> tuple[Any, ...]:
         numbers = [v for v in entry.varied.values() if isinstance(v, int | float)]
@@ -179,7 +224,7 @@ def _labelled(entries: list[Entry]) -> list[Entry]:
     return sorted(entries, key=order)
 
 
-def _assignments(values: dict[str, Any]) -> list[str]:
+def assignments(values: dict[str, Any]) -> list[str]:
     def short(key: str) -> str:
         return key.removeprefix("sampler.").removeprefix("swept.").removesuffix(".name")
 
@@ -195,7 +240,7 @@ def _varying(settings: Iterable[dict[str, Any]]) -> list[str]:
     return [key for key in keys if any(other.get(key) != first.get(key) for other in others)]
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

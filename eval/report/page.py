@@ -9,7 +9,8 @@ from jinja2 import Environment
 from PIL import Image
 
 from eval.report.comparison import Comparison
-from eval.report.plots import plots
+from eval.report.pictures import Picture
+from eval.report.summary_table import SummaryTable
 from eval.report.tables import Table
 from eval.results import ResultFolder
 
@@ -17,15 +18,23 @@ IMAGES_SHOWN = 4
 LARGEST_SIDE = 1024
 
 
-def page(comparisons: list[Comparison], tables: list[Table], remarks: list[str]) -> str:
+def page(
+    comparisons: list[Comparison],
+    summaries: list[SummaryTable],
+    tables: list[Table],
+    pictures: list[Picture],
+    remarks: list[str],
+) -> str:
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     figures = {
-        c.title: [(name, _address("svg+xml", svg)) for name, svg in plots(c)] for c in comparisons
+        c.title: [(p.caption, _source(p)) for p in pictures if p.comparison == c.title]
+        for c in comparisons
     }
     return (
         Environment(autoescape=True, trim_blocks=True)
         .from_string(template)
         .render(
+            summaries=summaries,
             tables=tables,
             remarks=remarks,
             figures=figures,
@@ -36,9 +45,7 @@ def page(comparisons: list[Comparison], tables: list[Table], remarks: list[str])
 
 def _gallery(comparison: Comparison) -> dict[str, Any]:
     first, images = comparison.entries[0], []
-    for index in sorted(range(len(first.records)), key=lambda i: first.records[i]["name"])[
-        :IMAGES_SHOWN
-    ]:
+    for index in comparison.image_places()[:IMAGES_SHOWN]:
         name = first.records[index]["name"]
         views = [
             {"label": kind, "source": _picture(first.folder, kind, name)}
@@ -55,8 +62,19 @@ def _gallery(comparison: Comparison) -> dict[str, Any]:
 
 
 def _picture(folder: ResultFolder, kind: str, name: str) -> str:
-    buffer, image = io.BytesIO(), Image.fromarray(folder.pixels(kind, name))
+    image = Image.fromarray(folder.pixels(kind, name))
     image.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
+    return _jpeg(image)
+
+
+def _source(picture: Picture) -> str:
+    if picture.files:
+        return _jpeg(Image.open(io.BytesIO(picture.shown)).convert("RGB"))
+    return _address("svg+xml", picture.shown)
+
+
+def _jpeg(image: Image.Image) -> str:
+    buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=97, subsampling=0)
     return _address("jpeg", buffer.getvalue())
 

@@ -1,72 +1,80 @@
-"""Plots of quality against time, and against a setting that a sweep varied."""
+"""Plots of quality against cost, and against a setting that a sweep varied."""
 
-import io
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from eval.metrics import LABELS
-from eval.report.comparison import Comparison, Entry
+from eval.report.comparison import Comparison, Entry, grouped
+from eval.report.names import Names
 
-MARKERS = "osD^v"
+MARKERS = "o^sDv"
+PASSES = "full_size_passes"
 
 
-def plots(comparison: Comparison) -> Iterator[tuple[str, bytes]]:
-    """Each plot's description and its SVG."""
-    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9, "svg.hashsalt": "0"}):
-        if len(comparison.entries) > 1:
-            yield "Quality against time", _svg(_against_time(comparison))
-        ablations = defaultdict(list)
-        for entry in comparison.entries:
-            if len(entry.varied) == 1:
-                ablations[
-                    entry.settings["sampler"]["name"],
-                    entry.settings["prior"]["name"],
-                    *entry.varied,
-                ].append(entry)
-        for (sampler, _, key), entries in ablations.items():
-            yield (
-                f"{sampler}: quality against {key}",
-                _svg(_against_setting(comparison, entries, key)),
-            )
+def against_passes(comparison: Comparison, names: Names) -> Figure | None:
+    """A cost that is the same on any machine. Runs of the first release did not record it."""
+    counted = sum(entry.summary.get(PASSES, 0) > 0 for entry in comparison.entries)
+    label = "Network passes at full size"
+    return _against_cost(comparison, names, PASSES, label) if counted > 1 else None
+
+
+def for_the_page(comparison: Comparison, names: Names) -> Iterator[tuple[str, Figure]]:
+    if len(comparison.entries) > 1:
+        figure = _against_cost(comparison, names, "seconds_per_image", "Seconds an image")
+        yield "Quality against time", figure
+    for entries in _series(comparison):
+        if len(entries) > 1:
+            [key] = entries[0].varied
+            caption = f"{entries[0].sampler}: quality against {key}"
+            yield caption, _against_setting(comparison, entries, key)
+
+
+def _series(comparison: Comparison) -> list[list[Entry]]:
+    """A method's runs that differ in one setting belong together. Any other stands alone."""
+
+    def series(entry: Entry) -> tuple[str, ...]:
+        method = entry.sampler, entry.method["prior.name"], entry.method["engine.name"]
+        return (*method, *entry.varied) if len(entry.varied) == 1 else (entry.label,)
+
+    return list(grouped(comparison.entries, series).values())
 
 
 def _panels(comparison: Comparison, x_label: str) -> tuple[Figure, dict[str, Axes]]:
     metrics = comparison.metrics
-    figure = Figure(figsize=(3.2 * len(metrics) + 2, 3.2), layout="constrained")
+    height = max(3.2, 0.2 * len(comparison.entries))
+    figure = Figure(figsize=(3.2 * len(metrics) + 2, height), layout="constrained")
     panels = dict(zip(metrics, figure.subplots(1, len(metrics), squeeze=False)[0], strict=True))
-    for metric, panel in panels.items():
-        panel.set(xlabel=x_label, ylabel=LABELS[metric])
+    for name, panel in panels.items():
+        better = "higher" if metrics[name].higher_is_better else "lower"
+        panel.set(xlabel=x_label, ylabel=f"{metrics[name].label} ({better} is better)")
         panel.grid(alpha=0.3)
     return figure, panels
 
 
-def _against_time(comparison: Comparison) -> Figure:
-    figure, panels = _panels(comparison, "Seconds an image")
+def _against_cost(comparison: Comparison, names: Names, cost: str, label: str) -> Figure:
+    """Runs of one series are joined by a line."""
+    figure, panels = _panels(comparison, label)
+    methods = {name: e for name, e in names.methods(comparison).items() if e.summary.get(cost)}
     for metric, panel in panels.items():
-        for index, entry in enumerate(comparison.entries):
-            mean = entry.mean(metric)
-            style: dict[str, Any] = {
-                "marker": MARKERS[index // 10 % len(MARKERS)],
-                "color": f"C{index}",
-            }
-            panel.plot(
-                entry.summary["seconds_per_image"],
-                float("nan") if mean is None else mean,
-                ls="",
-                **style,
-            )
+        points = {id(e): (e.summary[cost], _mean(e, metric)) for e in methods.values()}
+        for index, entry in enumerate(methods.values()):
+            style: dict[str, Any] = {"marker": MARKERS[index // 10 % len(MARKERS)], "ls": ""}
+            panel.plot(*points[id(entry)], color=f"C{index}", **style)
+        for series in _series(comparison):
+            joined = sorted(points[id(entry)] for entry in series if id(entry) in points)
+            if len(joined) > 1:
+                panel.plot(*zip(*joined, strict=True), color="0.6", lw=0.8, zorder=1)
         panel.set_xscale("log")
         panel.xaxis.set_major_formatter("{x:g}")
         panel.xaxis.set_minor_formatter(_minor_label(panel))
-    figure.legend(
-        panel.lines, [entry.label for entry in comparison.entries], loc="outside right center"
-    )
+    figure.legend(panel.lines[: len(methods)], list(methods), loc="outside right center")
     return figure
+
+
+def _mean(entry: Entry, metric: str) -> float:
+    return float("nan") if (mean := entry.mean(metric)) is None else mean
 
 
 def _minor_label(panel: Axes) -> str:
@@ -76,17 +84,7 @@ def _minor_label(panel: Axes) -> str:
 
 def _against_setting(comparison: Comparison, entries: list[Entry], key: str) -> Figure:
     figure, panels = _panels(comparison, key)
+    values = [str(entry.varied[key])[:12] for entry in entries]
     for metric, panel in panels.items():
-        scored = [
-            (str(entry.varied[key])[:12], mean)
-            for entry in entries
-            if (mean := entry.mean(metric)) is not None
-        ]
-        panel.plot([value for value, _ in scored], [mean for _, mean in scored], marker="o")
+        panel.plot(values, [_mean(entry, metric) for entry in entries], marker="o")
     return figure
-
-
-def _svg(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return buffer.getvalue()

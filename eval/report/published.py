@@ -25,6 +25,7 @@ def published_scores(settings: dict[str, Any]) -> dict[str, float]:
         or prior["name"] not in PAPER_PRIORS[dataset]
         or prior["weights"] == "random"
         or settings["samples"] != 1
+        or "blind" in settings
         or settings["operator"]["name"] != task
         or _changes("operator", settings["operator"], situation)
         or settings["noise"].get("sigma") != 0.05

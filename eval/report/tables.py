@@ -1,12 +1,13 @@
 """Comparisons as tables of text, before any format's markup."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from eval.metrics import HIGHER_IS_BETTER, LABELS
+from eval.metrics import METRICS, Metric
 from eval.metrics.statistics import margin
 from eval.report.comparison import Comparison, Entry
 
-DIGITS = {"psnr": 2, "ssim": 3, "lpips_vgg": 3, "lpips_alex": 3, "fid": 2}
+PSNR = METRICS["psnr"]
 DRAW_COLUMNS = {"PSNR, one draw": "draw_metrics", "PSNR, least residual": "chosen_draw_metrics"}
 
 
@@ -16,6 +17,13 @@ class Cell:
     rank: int | None = None
     """0 for the best of its column, and 1 for the second."""
     margin: str = ""
+
+    def marked(self, escape: Callable[[str], str], ranks: tuple[str, str], margin: str) -> str:
+        """In a markup language, given its templates for the two ranks and for the margin."""
+        text = (
+            escape(self.text) if self.rank is None else ranks[self.rank].format(escape(self.text))
+        )
+        return text + (margin.format(self.margin) if self.margin else "")
 
 
 @dataclass(frozen=True)
@@ -29,16 +37,21 @@ class Table:
 def quality_table(comparison: Comparison) -> Table:
     entries, baseline = comparison.entries, comparison.baseline
     columns = {"Method": [Cell(entry.label) for entry in entries]}
-    for metric in comparison.metrics:
-        name = f"FID (n={len(baseline.records)})" if metric == "fid" else LABELS[metric]
-        columns[name] = _scores(comparison, metric)
+    for metric, shown in comparison.metrics.items():
+        name = f"FID (n={len(baseline.records)})" if metric == "fid" else shown.label
+        name += f" ({metric})" * (name in columns)
+        columns[name] = scores(comparison, metric)
         if any(metric in entry.published for entry in entries):
-            columns[f"{LABELS[metric]}, paper"] = [
-                _number(e.published.get(metric), metric) for e in entries
+            columns[f"{shown.label}, paper"] = [
+                number(e.published.get(metric), shown) for e in entries
             ]
     for name, key in DRAW_COLUMNS.items():
         if any(key in entry.summary for entry in entries):
-            columns[name] = [_number(e.summary.get(key, {}).get("psnr"), "psnr") for e in entries]
+            columns[name] = [number(e.summary.get(key, {}).get("psnr"), PSNR) for e in entries]
+    if "kernel_similarity" in baseline.summary:
+        columns["Kernel similarity"] = [
+            Cell(f"{e.summary['kernel_similarity']:.3f}") for e in entries
+        ]
     if len(entries) > 1:
         columns["PSNR lead"] = [_lead(comparison, entry) for entry in entries]
     columns["Seconds"] = [Cell(f"{entry.summary['seconds_per_image']:.3g}") for entry in entries]
@@ -64,56 +77,56 @@ def quality_table(comparison: Comparison) -> Table:
     )
 
 
-def overview_table(comparisons: list[Comparison], metric: str) -> Table:
+def overview_table(comparisons: list[Comparison], metric: str, label: str) -> Table:
     """Methods down, comparisons across."""
     columns = [
-        dict(zip((entry.label for entry in c.entries), _scores(c, metric), strict=True))
+        dict(zip((entry.label for entry in c.entries), scores(c, metric), strict=True))
+        if metric in c.metrics
+        else {}
         for c in comparisons
     ]
-    labels = dict.fromkeys(label for column in columns for label in column)
-    rows = [[Cell(label), *(column.get(label, Cell()) for column in columns)] for label in labels]
-    return Table(f"{LABELS[metric]} overview", ["Method", *(c.title for c in comparisons)], rows)
+    methods = dict.fromkeys(method for column in columns for method in column)
+    rows = [[Cell(name), *(column.get(name, Cell()) for column in columns)] for name in methods]
+    return Table(f"{label} overview", ["Method", *(c.title for c in comparisons)], rows)
 
 
 def all_tables(comparisons: list[Comparison]) -> list[Table]:
-    metrics = (
-        [m for m in LABELS if any(m in c.metrics for c in comparisons)]
-        if len(comparisons) > 1
-        else []
-    )
-    return [*(overview_table(comparisons, m) for m in metrics), *map(quality_table, comparisons)]
+    labels = {name: metric.label for c in comparisons for name, metric in c.metrics.items()}
+    overviews = [overview_table(comparisons, *pair) for pair in labels.items() if comparisons[1:]]
+    return [*overviews, *map(quality_table, comparisons)]
 
 
-def _scores(comparison: Comparison, metric: str) -> list[Cell]:
+def scores(comparison: Comparison, metric: str) -> list[Cell]:
     """Ranked as printed, so that equal figures get equal marks. Random weights are never ranked."""
-    digits, entries = DIGITS[metric], comparison.entries
+    shown, entries = comparison.metrics[metric], comparison.entries
     means = [
-        None if (mean := entry.mean(metric)) is None else round(mean, digits) for entry in entries
+        None if (mean := entry.mean(metric)) is None else round(mean, shown.digits)
+        for entry in entries
     ]
     ranked = [
         None if e.summary["weights_digest"] == "random" else m
         for e, m in zip(entries, means, strict=True)
     ]
-    podium = sorted({m for m in ranked if m is not None}, reverse=metric in HIGHER_IS_BETTER)[:2]
+    podium = sorted({m for m in ranked if m is not None}, reverse=shown.higher_is_better)[:2]
     return [
         Cell(
-            _number(mean, metric).text,
+            number(mean, shown).text,
             podium.index(place)
             if len(entries) > 1 and place is not None and place in podium
             else None,
-            _number(margin(entry.values(metric)), metric).text,
+            number(margin(entry.values(metric)), shown).text,
         )
         for entry, mean, place in zip(entries, means, ranked, strict=True)
     ]
 
 
-def _number(value: float | None, metric: str) -> Cell:
-    return Cell("" if value is None else f"{value:.{DIGITS[metric]}f}")
+def number(value: float | None, metric: Metric) -> Cell:
+    return Cell("" if value is None else f"{value:.{metric.digits}f}")
 
 
 def _lead(comparison: Comparison, entry: Entry) -> Cell:
     lead = comparison.difference(entry, "psnr")
-    return Cell() if lead is None else Cell(f"{lead[0]:+.2f}", margin=_number(lead[1], "psnr").text)
+    return Cell() if lead is None else Cell(f"{lead[0]:+.2f}", margin=number(lead[1], PSNR).text)
 
 
 def _memory(entry: Entry) -> str:

@@ -1,79 +1,47 @@
-"""Markdown, LaTeX and CSV. Whatever a user named stays plain text in each."""
+"""Markdown and CSV. Whatever a user named stays plain text in each."""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
-from eval.metrics import LABELS
 from eval.metrics.statistics import margin
 from eval.report.comparison import Comparison
+from eval.report.summary_table import SummaryTable
 from eval.report.tables import Cell, Table
-
-LATEX_NAMES = {
-    "\\": "textbackslash",
-    "~": "textasciitilde",
-    "^": "textasciicircum",
-    "<": "textless",
-    ">": "textgreater",
-    "|": "textbar",
-}
 
 
 def markdown(tables: list[Table], remarks: list[str]) -> str:
     lines = ["# Results", "", "The best of each column is bold, and the second is underlined."]
     for table in tables:
-        rows = [
-            [_markdown_text(name) for name in table.header],
-            ["---", *["--:"] * (len(table.header) - 1)],
-            *(
-                [_cell(c, _markdown_text, ("**{}**", "<u>{}</u>"), " ± {}") for c in row]
-                for row in table.rows
-            ),
-        ]
-        lines += [
-            "",
-            f"## {_markdown_text(table.title)}",
-            "",
-            *(f"| {' | '.join(row)} |" for row in rows),
-        ]
-        lines += ["", _markdown_text(table.note)] if table.note else []
+        lines += ["", *_section(table.title, table.header, [map(_cell, r) for r in table.rows])]
+        lines += ["", _text(table.note)] if table.note else []
     if remarks:
-        lines += [
-            "",
-            "## Not in the tables",
-            "",
-            *(f"- {_markdown_text(remark)}" for remark in remarks),
-        ]
+        lines += ["", "## Not in the tables", "", *(f"- {_text(remark)}" for remark in remarks)]
     return "\n".join(lines) + "\n"
 
 
-def latex(tables: list[Table], remarks: list[str]) -> str:
-    lines = [r"% Needs \usepackage{booktabs,adjustbox}."]
+def summary_markdown(tables: list[SummaryTable]) -> str:
+    """Markdown has no heading over several columns, so a task's metrics share a cell."""
+    lines = []
     for table in tables:
-        marks = (r"\textbf{{{}}}", r"\underline{{{}}}")
+        header = ["Method", *(f"{t.title}: {' / '.join(t.metrics)}" for t in table.tasks)]
         rows = [
-            [_cell(c, _latex_text, marks, r"\,{{\scriptsize$\pm${}}}") for c in row]
-            for row in table.rows
+            [_text(method), *(_joined(task.row(method)) for task in table.tasks)]
+            for method in table.methods
         ]
-        lines += [
-            r"\begin{table}[ht]\centering",
-            rf"\caption{{{_latex_text(f'{table.title}. {table.note}'.strip())}}}",
-            r"\begin{adjustbox}{max width=\linewidth}",
-            rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}\toprule",
-            " & ".join(map(_latex_text, table.header)) + r" \\ \midrule",
-            *(" & ".join(row) + r" \\" for row in rows),
-            r"\bottomrule\end{tabular}\end{adjustbox}\end{table}",
-            "",
-        ]
-    if remarks:
-        lines += [
-            r"\begin{itemize}",
-            *(rf"\item {_latex_text(remark)}" for remark in remarks),
-            r"\end{itemize}",
-        ]
-    return "\n".join(lines) + "\n"
+        lines += [*_section(table.title, header, rows), "", _text(table.note), ""]
+    return "\n".join(lines)
+
+
+def _section(title: str, header: list[str], rows: Iterable[Iterable[str]]) -> list[str]:
+    table = [map(_text, header), ["---", *["--:"] * (len(header) - 1)], *rows]
+    return [f"## {_text(title)}", "", *(f"| {' | '.join(row)} |" for row in table)]
+
+
+def _joined(cells: list[Cell]) -> str:
+    return " / ".join(_cell(cell) or "-" for cell in cells) if any(c.text for c in cells) else ""
 
 
 def runs_csv(comparisons: list[Comparison]) -> str:
@@ -91,17 +59,23 @@ def runs_csv(comparisons: list[Comparison]) -> str:
                     f"{metric}_lead_margin": lead_margin,
                     f"{metric}_paper": entry.published.get(metric),
                 }
+                row |= {
+                    f"{metric}_{kind}": scores.get(metric)
+                    for kind in ("draw", "chosen_draw")
+                    if (scores := entry.summary.get(f"{kind}_metrics"))
+                }
             costs = (
                 "seconds_per_image",
                 "network_calls",
                 "backward_passes",
                 "peak_memory_mb",
                 "device",
+                "full_size_passes",
             )
             rows.append(
                 row
                 | {"lead_over": comparison.baseline.label}
-                | {k: entry.summary[k] for k in costs}
+                | {k: entry.summary.get(k) for k in costs}
             )
     return _csv(rows)
 
@@ -109,8 +83,9 @@ def runs_csv(comparisons: list[Comparison]) -> str:
 def images_csv(comparisons: list[Comparison]) -> str:
     return _csv(
         {"comparison": comparison.title, "method": entry.label, "image": record["name"]}
-        | {metric: record["metrics"][metric] for metric in LABELS if metric in record["metrics"]}
+        | {metric: record["metrics"].get(metric) for metric in comparison.metrics}
         | {"seconds": record["seconds"], "seed": run.settings["seed"]}
+        | {key: record[key] for key in ("residual", "kernel_similarity") if key in record}
         for comparison in comparisons
         for entry in comparison.entries
         for run in entry.runs
@@ -126,33 +101,17 @@ def _csv(rows: Iterable[dict[str, Any]]) -> str:
 
     rows = list(rows)
     text = io.StringIO()
-    writer = csv.DictWriter(
-        text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n"
-    )
-    writer.writeheader()
+    keys = {key: inert(key) for row in rows for key in row}
+    writer = csv.DictWriter(text, list(keys), lineterminator="\n")
+    writer.writerow(keys)
     writer.writerows({key: inert(value) for key, value in row.items()} for row in rows)
     return text.getvalue()
 
 
-def _cell(cell: Cell, escape: Callable[[str], str], marks: tuple[str, str], spread: str) -> str:
-    text = escape(cell.text) if cell.rank is None else marks[cell.rank].format(escape(cell.text))
-    return text + (spread.format(cell.margin) if cell.margin else "")
+def _cell(cell: Cell) -> str:
+    return cell.marked(_text, ("**{}**", "<u>{}</u>"), " ± {}")
 
 
-def _markdown_text(text: str) -> str:
+def _text(text: str) -> str:
     # An underscore inside a word is no markup, and escaping it would make task names hard to read.
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
-
-
-def _latex_text(text: str) -> str:
-    def escape(match: re.Match[str]) -> str:
-        mark = match[0]
-        return (
-            f"\\{LATEX_NAMES[mark]}{{}}"
-            if mark in LATEX_NAMES
-            else "{[}"
-            if mark == "["
-            else f"\\{mark}"
-        )
-
-    return re.sub(r"[\\~^<>|&%$#_{}\[]", escape, " ".join(text.split()))

@@ -65,8 +65,9 @@ def _swept_settings(overrides: Sequence[str], folders: Folders) -> Iterator[str]
     """Each `section.key` of each option that the overrides, or their experiment, sweep over."""
     parser = OverridesParser.create()
     last = {each.key_or_group: each for each in parser.parse_overrides(list(overrides))}
-    if (experiment := last.get("experiment")) and isinstance(name := experiment.value(), str):
-        sweeper = compose("experiment", name, folders).get("hydra", {}).get("sweeper", {})
+    plan = last.get("experiment") or last.get("search")
+    if plan and isinstance(name := plan.value(), str):
+        sweeper = compose(plan.key_or_group, name, folders).get("hydra", {}).get("sweeper", {})
         axes = (f"{key}={values}" for key, values in sweeper.get("params", {}).items())
         last = {each.key_or_group: each for each in parser.parse_overrides(list(axes))} | last
     for group in SWEPT_GROUPS:

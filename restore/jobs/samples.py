@@ -57,4 +57,5 @@ def _added(total: Restoration, draw: Restoration) -> Restoration:
         warmup_seconds=total.warmup_seconds + draw.warmup_seconds,
         network_calls=total.network_calls + draw.network_calls,
         backward_passes=total.backward_passes + draw.backward_passes,
+        full_size_passes=total.full_size_passes + draw.full_size_passes,
     )

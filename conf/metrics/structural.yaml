@@ -1,0 +1,1 @@
+names: [psnr, ssim, ssim_gaussian, ms_ssim]

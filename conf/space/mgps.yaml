@@ -1,0 +1,1 @@
+rate: {low: 0.005, high: 0.2, log: true}

@@ -1,0 +1,1 @@
+start: {low: 20, high: 700, log: true}

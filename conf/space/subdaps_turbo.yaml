@@ -1,0 +1,1 @@
+texture: {low: 0.0, high: 2.0}

@@ -1,0 +1,1 @@
+"""`python -m eval.tune`: a search for each sampler's best settings, with Optuna."""
