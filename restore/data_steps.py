@@ -9,27 +9,12 @@ from torch import Tensor
 
 from restore.operators import LinearOperator, Operator
 from restore.solvers.chebyshev import Spectral, apply_functions
-from restore.solvers.conjugate_gradient import conjugate_gradient, nonlinear_conjugate_gradient
-
-
-def conjugate_gradient_step(
-    operator: Operator, y: Tensor, estimate: Tensor, weight: float, iterations: int
-) -> Tensor:
-    """Minimise (|y - A(x)|^2 + weight |x - estimate|^2) / 2 from x = estimate (Algorithm 4).
-
-    Fletcher-Reeves directions, with the step that is exact for the linearised operator (Eq. 22).
-    For a linear operator those are the iterates of plain conjugate gradients.
-    """
-    if not operator.linear:
-        return nonlinear_conjugate_gradient(operator.linearize, y, estimate, weight, iterations)
-    gradient = operator.descent(estimate, y)[1]
-    return estimate + conjugate_gradient(operator.as_linear().normal, weight, gradient, iterations)
 
 
 def proximal_step(
     operator: Operator, y: Tensor, estimate: Tensor, weight: float, iterations: int
 ) -> Tensor:
-    """The same minimum, by the operator's own fast solve where it has one."""
+    """Minimise |y - A(x)|^2 + weight |x - estimate|^2, by the operator's own solve if it has one."""
     return operator.proximal(y, estimate, weight, iterations)
 
 

@@ -7,8 +7,11 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from restore.errors import UnsupportedError
+from restore.maths.colour import RGB, with_channels
 from restore.maths.scaling import enlarge, reduced_size
 from restore.operators import Operator
+from restore.operators.grey import in_colour
 from restore.priors import Prediction, Prior
 from restore.schedule import Level
 from restore.solvers.conjugate_gradient import Map
@@ -46,6 +49,9 @@ class Run:
         progress: Callable[[float], object] | None = None,
         keep_frames: bool = False,
     ) -> None:
+        self._coloured = _needs_colour(denoiser.prior, operator)
+        if self._coloured:
+            operator, y, noise_sigma = in_colour(operator, y, noise_sigma)
         self.operator, self.y, self.noise_sigma = operator, y, max(noise_sigma, MIN_NOISE)
         self.denoiser, self.scales = denoiser, denoiser.scales
         self.shape = (len(y), operator.channels or denoiser.prior.image_channels, *operator.size)
@@ -75,6 +81,10 @@ class Run:
             image.mean(dim=1).view_as(x),
             None if variance is None else variance.mean(dim=1).view_as(x),
         )
+
+    def as_posed(self, images: Tensor) -> Tensor:
+        """A sampler's result, with the channels of the problem that was given."""
+        return with_channels(images, 1) if self._coloured else images
 
     def call(self, method: str, *arguments: Tensor | int) -> tuple[Tensor, ...]:
         """Another method of the prior, which returns a tuple of tensors. It is not counted."""
@@ -143,3 +153,16 @@ class Run:
         )
         if self._keep_frames and self.step in shown:
             self.frames.append((self.step, level, decode(estimate).clamp(-1, 1)))
+
+
+def _needs_colour(prior: Prior, operator: Operator) -> bool:
+    """`predict` adapts a plain denoiser to any channels. Other priors need the problem in their own."""
+    channels, priors = operator.channels, prior.image_channels
+    if channels in (None, priors) or not (prior.unrolled or prior.latent):
+        return False
+    if (channels, priors) != (1, RGB):
+        raise UnsupportedError(
+            f"This sampler cannot restore {channels} channels with a prior of {priors}. "
+            "Choose another sampler, such as subdaps_fast."
+        )
+    return True

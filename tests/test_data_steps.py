@@ -5,13 +5,20 @@ import io
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from helpers import face, make_draw, randn, rms
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from restore import operators as ops
 from restore.files.images import to_pil
 from restore.maths.filling import fill_smoothly
+from restore.maths.scaling import block_mean, pad_to_multiple, reduced_size
+from restore.operators.base import Enlarge
 from restore.operators.jpeg import Compressed, standard_tables
+from restore.operators.kernels import gaussian_kernel
+from restore.samplers.turbo.problem import Problem
 from restore.solvers.conjugate_gradient import conjugate_gradient
 
 
@@ -69,3 +76,39 @@ def test_filling_keeps_what_is_known_and_continues_a_flat_colour():
     noise = randn(1, 3, 20, 27)
     assert (fill_smoothly(noise, kept) * kept).equal(noise * kept)
     assert rms(fill_smoothly(0.4 * kept + noise * (1 - kept), kept), 0.4) < 1e-12
+
+
+@pytest.mark.parametrize("scale", [1, 2, 4])
+@pytest.mark.parametrize("size", [(44, 52), (41, 52)])
+@pytest.mark.parametrize("name", ["smooth", "lopsided", "hdr"])
+def test_fewer_dimensions_give_the_same_conjugate_steps(name, size, scale):
+    kernel = torch.tensor(gaussian_kernel(25, 3.0))[None, None]
+    kernel = kernel.roll(int(name == "lopsided"), 2)
+    full = ops.hdr(make_draw(size)) if name == "hdr" else ops.convolution(size, kernel, cutoff=0.05)
+    assert name == "hdr" or (full.in_band(1) is not None) == (name == "smooth")
+    y, x = 0.5 * randn(2, 3, *size), 0.5 * randn(2, 3, *reduced_size(size, scale), seed=1)
+    plain = ops.compose(Enlarge(size, scale), full).conjugate_steps(y, x, 0.01, 5)
+    assert rms(full.at_scale(scale).conjugate_steps(y, x, 0.01, 5), plain) < 1e-9 < rms(plain, x)
+
+
+@given(height=st.integers(1, 17), width=st.integers(1, 17), factor=st.sampled_from([2, 4, 6, 8]))
+def test_blocks_and_padding_agree_with_their_definitions(height, width, factor):
+    x = randn(2, 3, height, width)
+    padded = pad_to_multiple(x, factor)
+    margins = [(0, 0), (0, 0), (0, -height % factor), (0, -width % factor)]
+    assert np.array_equal(padded, np.pad(x, margins, "symmetric"))
+    assert rms(block_mean(padded, factor), F.avg_pool2d(padded, factor)) < 1e-14
+
+
+def test_turbo_probes_only_an_operator_that_is_new():
+    probe = randn(1, 3, 16, 16)
+
+    def problem(name, seed, earlier=None):
+        operator = getattr(ops, name)(make_draw((16, 16), [seed]))
+        return Problem(operator, operator(randn(1, 3, 16, 16, seed=2)), 0.05, probe, 3, earlier)
+
+    first = problem("random_mask", 0).probing
+    assert problem("random_mask", 0, first).probing is first
+    assert problem("random_mask", 1, first).traits.equal(problem("random_mask", 1).traits)
+    clipped = problem("hdr", 0).probing
+    assert problem("hdr", 0, clipped).probing is not clipped

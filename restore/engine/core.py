@@ -6,7 +6,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
@@ -18,11 +18,9 @@ from restore.engine.fast_denoiser import FastDenoiser
 from restore.engine.host import float32_arithmetic, usual_defaults
 from restore.engine.memory import OutOfMemoryError, is_out_of_memory, peak_megabytes, reset_peak
 from restore.engine.settings import EngineSettings
-from restore.errors import UnsupportedError, require
-from restore.maths.colour import RGB, with_channels
+from restore.errors import require
 from restore.maths.scaling import Size
 from restore.operators import Operator
-from restore.operators.grey import in_colour
 from restore.priors import Prior
 from restore.run import Run
 from restore.samplers import Sampler
@@ -138,16 +136,6 @@ class Engine:
         """Restore a batch, with one seed for each image. `progress` gets each step's share of it."""
         sampler.check(type(operator))
         sampler.check_prior(type(self.prior))
-        channels, priors = operator.channels, self.prior.image_channels
-        if channels not in (None, priors) and (sampler.unrolled or sampler.latent):
-            if (channels, priors) != (1, RGB):
-                raise UnsupportedError(
-                    f"{type(sampler).__name__} cannot restore {channels} channels with a prior of "
-                    f"{priors}. Choose another sampler, such as subdaps_fast."
-                )
-            coloured = in_colour(operator, y, noise_sigma)
-            result = self.restore(sampler, *coloured, seeds, progress, keep_frames, batches_left)
-            return replace(result, images=with_channels(result.images, 1))
         with self.working(), _memory_errors(len(y)):
             if y.is_inference():  # Autograd refuses such tensors, and copies are ordinary ones.
                 operator, y = copy.deepcopy(operator), y.clone()
@@ -168,7 +156,7 @@ class Engine:
 
         notes = {name: values.tolist() for name, values in run.notes.items()}
         return Restoration(
-            images=images.clamp(-1, 1).cpu(),
+            images=run.as_posed(images.clamp(-1, 1)).cpu(),
             failures=self._failures(run, images),
             seconds=seconds,
             warmup_seconds=warmup,

@@ -14,6 +14,8 @@ def fill_smoothly(pixels: Tensor, kept: Tensor, sweeps: int = 1) -> Tensor:
     `kept` runs from 0 to 1, and has one channel or C. Coarser sizes get more smoothing `sweeps`.
     """
     kept = kept.to(pixels.dtype)
+    if kept.device.type == "cpu" and kept.min() == 1:  # Looking would stall any other device.
+        return pixels * kept
     known, unknown = pixels * kept, 1 - kept
     if max(size_of(pixels)) == 1:
         return known

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -56,18 +57,19 @@ class Planner(nn.Module):
             nn.Linear(TRAITS, outputs),
             zeroed(nn.Linear(EMBEDDING, outputs)),
         )
-        slopes = torch.zeros(len(scales), len(Step._fields), TRAITS)
-        starts = torch.zeros(len(scales), len(Step._fields))
+        # In NumPy, since arithmetic on a network without data would import PyTorch's compiler.
+        slopes = np.zeros((len(scales), len(Step._fields), TRAITS), np.float32)
+        starts = np.zeros((len(scales), len(Step._fields)), np.float32)
         for step, scale in enumerate(scales):
             # The last step has no call: it only fits the measurement once more.
             rho = 0.075 * 1.65 ** (len(scales) - 2 - step)
             excess = math.log(rho / USUAL_NOISE)
             starts[step, 0], starts[step, 1] = math.log(rho / scale), math.log(0.35) - 2 * excess
             starts[step, 2] = 1.2 if step < len(scales) - 1 else 0.1
-            slopes[step, 0, :3] = torch.tensor([0.35, -excess, 0.65])
-            slopes[step, 1, :3] = torch.tensor([1.3, 2 * excess - 0.6, -1.3])
-        self.linear.weight.data = slopes.flatten(0, 1) / PACE
-        self.linear.bias.data = starts.flatten() / PACE
+            slopes[step, 0, :3] = 0.35, -excess, 0.65
+            slopes[step, 1, :3] = 1.3, 2 * excess - 0.6, -1.3
+        self.linear.weight.data = torch.tensor(slopes.reshape(-1, TRAITS) / PACE)
+        self.linear.bias.data = torch.tensor(starts.flatten() / PACE)
 
     def forward(self, traits: Tensor) -> tuple[list[Step], Tensor]:
         context = self.context(traits)

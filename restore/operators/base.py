@@ -65,6 +65,8 @@ class Operator:
     """The standard deviation of the error that its own rounding adds to a measurement."""
     channels: int | None = None
     """Of the images that it takes. None is any number, which leaves the choice to the prior."""
+    guess_is_given = False
+    """Whether `lift` ignores y, and returns a guess that was made by someone who knew more."""
 
     def __init__(self, size: Size) -> None:
         self.size = size
@@ -89,6 +91,20 @@ class Operator:
         value, _, pull = self.linearize(x)
         residual = y - value
         return residual, pull(residual)
+
+    def conjugate_steps(
+        self, y: Tensor, estimate: Tensor, weight: float, iterations: int
+    ) -> Tensor:
+        """Steps toward `proximal`'s minimum, with no preconditioner (SubDAPS's Algorithm 4).
+
+        Fletcher-Reeves directions, with the step that is exact for the linearised operator (Eq. 22).
+        For a linear operator those are the iterates of plain conjugate gradients. A subclass may
+        compute the same iterates in fewer dimensions.
+        """
+        if not self.linear:
+            return nonlinear_conjugate_gradient(self.linearize, y, estimate, weight, iterations)
+        gradient = self.descent(estimate, y)[1]
+        return estimate + conjugate_gradient(self.as_linear().normal, weight, gradient, iterations)
 
     def proximal(self, y: Tensor, estimate: Tensor, weight: Weight, iterations: int) -> Tensor:
         """The x that minimises |y - A(x)|^2 + weight |x - estimate|^2."""
@@ -184,6 +200,7 @@ class Chain(Operator):
     def __init__(self, first: Operator, second: Operator) -> None:
         super().__init__(first.size)
         self.first, self.second, self.channels = first, second, first.channels
+        self.guess_is_given = first.guess_is_given or second.guess_is_given
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.second(self.first(x))

@@ -18,6 +18,7 @@ class EachChannel(Operator):
     def __init__(self, grey: Operator) -> None:
         super().__init__(grey.size)
         self.grey, self.own_noise = grey, grey.own_noise
+        self.guess_is_given = grey.guess_is_given
 
     def __call__(self, x: Tensor) -> Tensor:
         return _each(self.grey, x)

@@ -34,11 +34,15 @@ class Saturation(Operator):
         exposed = self.gain * x
         value = exposed.clamp(-1, 1)
         excess = exposed - value
-        return Linearization(
-            value,
-            lambda d: d * self.gain * (1 - excess.tanh() ** 2),
-            lambda r: torch.where(excess == 0, self.gain * r, 0),
-        )
+
+        def push(d: Tensor) -> Tensor:
+            half = (2 * excess).sigmoid()  # (1 + tanh) / 2, in a third of the time.
+            return half.addcmul(half, half, value=-1) * (4 * self.gain * d)
+
+        def pull(r: Tensor) -> Tensor:
+            return self.gain * r.addcmul(r, excess.sign().abs(), value=-1)
+
+        return Linearization(value, push, pull)
 
     def data_step(
         self, y: Tensor, estimate: Tensor, weight: Weight, noise_sigma: float, iterations: int
@@ -64,6 +68,16 @@ class Saturation(Operator):
 
 class _ReducedSaturation(Chain):
     first: Enlarge
+
+    def conjugate_steps(
+        self, y: Tensor, estimate: Tensor, weight: float, iterations: int
+    ) -> Tensor:
+        """A block's pixels are all fitted by one value, so their mean can stand for them."""
+        scale = self.first.scale
+        if any(side % scale for side in self.first.full_size):
+            return super().conjugate_steps(y, estimate, weight, iterations)
+        means = block_mean(y, scale)
+        return self.second.conjugate_steps(means, estimate, weight / scale**2, iterations)
 
     def data_step(
         self, y: Tensor, estimate: Tensor, weight: Weight, noise_sigma: float, iterations: int

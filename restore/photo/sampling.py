@@ -13,7 +13,7 @@ from restore.maths.scaling import size_of
 from restore.maths.seeds import derive_seed
 from restore.photo.damage import first_guess
 from restore.photo.preparation import Prepared
-from restore.photo.tiles import Mosaic
+from restore.photo.tiles import Mosaic, tile_side
 from restore.run import MIN_NOISE
 from restore.samplers import Sampler
 
@@ -38,7 +38,8 @@ def sample_tiles(
 ) -> Sampled:
     damage, sigma = prepared.damage, prepared.sigma
     guess = first_guess(prepared.photo.pixels, prepared.omissions.unknown)
-    mosaics = [Mosaic(size_of(guess), damage) for _ in range(min(samples, 2))]
+    side = tile_side(engine.prior, sampler)
+    mosaics = [Mosaic(size_of(guess), damage, side) for _ in range(min(samples, 2))]
     windows, tile_size = mosaics[0].windows, mosaics[0].tile_size
     misfits: dict[int, float] = {}
 

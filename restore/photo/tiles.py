@@ -6,19 +6,30 @@ from torch import Tensor
 from restore.maths.scaling import Size
 from restore.maths.tiling import Blend, Window, tile_spans
 from restore.photo.damage import Damage
+from restore.priors import Prior
+from restore.samplers import Sampler
 
 TILE = 512
 """The side of a restored tile, before overlaps."""
 OVERLAP = 48
+LIGHT_WEIGHTS = 10**7
+"""A network with fewer weights needs so little memory that its tiles can be larger."""
+LARGER = 2
+
+
+def tile_side(prior: Prior, sampler: Sampler) -> int:
+    """The larger a tile, the smaller the share of the work that overlaps take."""
+    light = 0 < sum(p.numel() for p in prior.parameters()) < LIGHT_WEIGHTS
+    return LARGER * TILE if light and not (sampler.backpropagates or sampler.latent) else TILE
 
 
 class Mosaic:
     """Tiles all have one size, so that they batch and so that time grows with the pixels."""
 
-    def __init__(self, size: Size, damage: Damage) -> None:
+    def __init__(self, size: Size, damage: Damage, side: int | None = None) -> None:
         self.scale = damage.scale
         overlap = max(8, OVERLAP // self.scale) + damage.reach
-        longest = max(TILE // self.scale, 2 * overlap) + overlap
+        longest = max((side or TILE) // self.scale, 2 * overlap) + overlap
         rows, columns = (_spans(length, longest, overlap, damage.period) for length in size)
         self.windows: list[Window] = [(row, column) for row in rows for column in columns]
         self._blend = Blend([*map(self._scaled, rows)], [*map(self._scaled, columns)])

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from restore.data_steps import conjugate_gradient_step
 from restore.maths.scaling import block_mean
 from restore.run import Run
 from restore.samplers.base import Sampler
@@ -61,9 +60,7 @@ class SubDAPSPlusPlus(Sampler):
         for level, following in run.walk(levels):
             estimate = denoise(x, level)
             weight = (run.noise_sigma / level.rho) ** 2
-            fitted = conjugate_gradient_step(
-                run.operator_at(level), run.y, estimate, weight, iterations
-            )
+            fitted = run.operator_at(level).conjugate_steps(run.y, estimate, weight, iterations)
             run.watch(fitted, level)
             corrector.advance(run, fitted)
 

@@ -53,7 +53,7 @@ def _iterate(
     direction = precondition(residual).clone()
     energy = dot(residual, direction)
     enough = energy * tolerance**2
-    for _ in range(iterations):
+    for iteration in range(1, iterations + 1):
         settled = energy <= enough
         # Looking at the flags is free on a CPU, but would stall any other device.
         if x.device.type == "cpu" and settled.all():
@@ -61,6 +61,8 @@ def _iterate(
         product = _add_scaled(normal(direction), direction, shift)
         step = ratio(energy, dot(direction, product)).masked_fill_(settled, 0)
         x.addcmul_(direction, step)
+        if iteration == iterations:
+            break
         residual.addcmul_(product, step, value=-1)
         smoothed = precondition(residual)
         energy, previous = dot(residual, smoothed), energy

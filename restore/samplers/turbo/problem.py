@@ -1,7 +1,7 @@
 """What the sampler learns of an operator by trying its data step. It never asks what kind it is."""
 
 import math
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from restore.maths.scaling import block_mean
 from restore.networks.turbo import USUAL_NOISE
 from restore.operators import Operator
 from restore.solvers.batched import dot, ratio
-from restore.solvers.conjugate_gradient import Weight
+from restore.solvers.conjugate_gradient import Map, Weight
 
 PROBE_WEIGHT = 0.02
 PROBE_ITERATIONS = 3
@@ -35,14 +35,33 @@ class Fittable(Protocol):
     def unpinned(self, noise: Tensor) -> Tensor: ...
 
 
+class Probing(NamedTuple):
+    """What a data step pins of a flat image and of the probe, and all that this depends on."""
+
+    kind: type[Operator]
+    sigma: float
+    response: Tensor
+    """A^T A applied to the probe. Linear operators that agree on noise agree on everything."""
+    flat: Tensor
+    pinned: Tensor
+
+
 class Problem:
     """A batch's operator and measurement. `probe` is white noise of the images' shape.
+
+    An `earlier` problem's probing is used again if its operator proves to be the same.
 
     Weights and noise are counted as if the operator's largest gain were 1.
     """
 
     def __init__(
-        self, operator: Operator, y: Tensor, noise_sigma: float, probe: Tensor, iterations: int
+        self,
+        operator: Operator,
+        y: Tensor,
+        noise_sigma: float,
+        probe: Tensor,
+        iterations: int,
+        earlier: Probing | None = None,
     ) -> None:
         self.operator, self.y = operator, y
         self.iterations = iterations * (1 if operator.linear else UNPRECONDITIONED)
@@ -58,11 +77,14 @@ class Problem:
         power = ratio(dot(measured, measured), dot(measured, 1 + probe))
         self._power = torch.where(power > 0, power, 1)
 
-        weight = PROBE_WEIGHT * self._power
-        flat = 1 - self._left_alone(torch.ones_like(probe), weight)
+        if earlier is None or not self._repeats(earlier, measured):
+            left_alone = self._left_alone(PROBE_WEIGHT * self._power)
+            flat, pinned = (x - left_alone(x) for x in (torch.ones_like(probe), probe))
+            earlier = Probing(type(operator), self.sigma, measured, flat, pinned)
+        self.probing, flat = earlier, earlier.flat
         self.start = fill_smoothly(self._guess, (2 * flat).clamp(0, 1).masked_fill(given, 1))
         self.coverage = flat.mean(dim=1, keepdim=True).clamp(0, 1)
-        self.traits = self._traits(probe, probe - self._left_alone(probe, weight))
+        self.traits = self._traits(probe, earlier.pinned)
 
     def fit(self, estimate: Tensor, weight: Tensor) -> Tensor:
         return self.operator.data_step(
@@ -71,18 +93,27 @@ class Problem:
 
     def unpinned(self, noise: Tensor) -> Tensor:
         """The part of white noise for which the measurement leaves room."""
-        return self._left_alone(noise, (self.sigma / USUAL_DETAIL) ** 2)
+        return self._left_alone((self.sigma / USUAL_DETAIL) ** 2)(noise)
 
-    def _left_alone(self, change: Tensor, weight: Weight) -> Tensor:
-        """The part of a change to the image that a data step does not undo."""
+    def _repeats(self, earlier: Probing, response: Tensor) -> bool:
+        return (
+            self.operator.linear
+            and (earlier.kind, earlier.sigma) == (type(self.operator), self.sigma)
+            and earlier.response.equal(response)
+        )
+
+    def _left_alone(self, weight: Weight) -> Map:
+        """From a change to the image to the part of it that a data step does not undo."""
 
         def step(y: Tensor, x: Tensor) -> Tensor:
             return self.operator.data_step(y, x, weight, self.sigma, PROBE_ITERATIONS)
 
         if self.operator.linear:
-            return step(torch.zeros_like(self.y), change)
-        changed = step(self.y, self._guess + USUAL_DETAIL * change)
-        return (changed - step(self.y, self._guess)) / USUAL_DETAIL
+            return lambda change: step(torch.zeros_like(self.y), change)
+        usual = step(self.y, self._guess)
+        return lambda change: (
+            (step(self.y, self._guess + USUAL_DETAIL * change) - usual) / USUAL_DETAIL
+        )
 
     def _traits(self, probe: Tensor, pinned: Tensor) -> Tensor:
         def share(of: Tensor, whole: Tensor) -> Tensor:

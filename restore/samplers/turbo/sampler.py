@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import cast
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -9,9 +10,12 @@ from torch import Tensor
 from restore.priors.turbo import TurboPrior
 from restore.run import Run
 from restore.samplers.base import Sampler
-from restore.samplers.turbo.problem import Problem
+from restore.samplers.turbo.problem import Probing, Problem
 from restore.samplers.turbo.unrolling import Unrolling
 from restore.schedule import CLEAN, Level
+
+_latest: WeakKeyDictionary[TurboPrior, Probing] = WeakKeyDictionary()
+"""Each engine's last probing, since a photo's tiles mostly share one operator."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,11 @@ class SubDAPSTurbo(Sampler):
         generator = torch.Generator().manual_seed(0)
         probe = torch.randn(run.shape[1:], generator=generator, dtype=torch.float32)
         probe = probe.to(run.y).expand(run.shape)
-        problem = Problem(run.operator, run.y, run.noise_sigma, probe, self.iterations)
+        problem = Problem(
+            run.operator, run.y, run.noise_sigma, probe, self.iterations, _latest.get(prior)
+        )
+        if probe.device.type == "cpu":  # Comparing two would stall any other device.
+            _latest[prior] = problem.probing
         unrolling = Unrolling(prior, problem, run.call)
         for level, _ in run.walk([*(Level(0.0, scale) for scale in prior.calls), CLEAN]):
             run.network_calls += prior.base.evaluations
