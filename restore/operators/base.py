@@ -127,6 +127,10 @@ class Operator:
         """A(U x), for images `scale` times smaller."""
         return self if scale == 1 else compose(Enlarge(self.size, scale), self)
 
+    def then(self, following: "Operator") -> "Operator":
+        """`following(self(x))`. A subclass may know a better solve for the pair."""
+        return compose(self, following)
+
 
 class LinearOperator(Operator):
     """A subclass also defines `adjoint`."""
