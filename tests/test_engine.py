@@ -119,6 +119,7 @@ def test_the_benchmark_counts_the_arithmetic_and_labels_extrapolation(monkeypatc
         bench.time(Cell("compact", name, size=32)) for name in ("subdaps_pp", "subdaps_f_pp")
     )
     assert staged.extrapolated
+    assert staged.precision == bench.engine(Cell("compact")).precision
     assert staged.flops / flat.flops == pytest.approx(0.434, abs=0.002)
     assert time_cell(bench, Cell("compact", "training_step", size=32)).flops == pytest.approx(
         flat.flops / 100 * 3 * 1.3125, rel=0.02

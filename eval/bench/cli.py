@@ -24,6 +24,8 @@ COLUMNS = (
     "Batch",
     "Engine",
     "s an image",
+    "Precision",
+    "Limit, GFLOP/s",
     "Of limit",
     "Peak MB",
     "Warm-up s",
@@ -40,6 +42,7 @@ def benchmark(options: argparse.Namespace) -> None:
     # Late, so that help is quick.
     import torch
 
+    from eval.bench.costs import convolution_rate
     from eval.bench.others import time_cell
     from eval.bench.timing import Bench
     from restore.engine.devices import device_name
@@ -58,9 +61,7 @@ def benchmark(options: argparse.Namespace) -> None:
     require(cells, "No cell matches. Add --full to choose among all of them.")
 
     print(
-        f"{device_name(bench.device)}, torch {torch.__version__}. Limit: "
-        f"{bench.limit / 1e9:.0f} GFLOP/s in "
-        f"{str(bench.dtype).removeprefix('torch.')}. "
+        f"{device_name(bench.device)}, torch {torch.__version__}. "
         "A ~ marks a time that is extrapolated from a few network calls.\n"
     )
     _row(*COLUMNS)
@@ -69,13 +70,16 @@ def benchmark(options: argparse.Namespace) -> None:
         try:
             timing = time_cell(bench, cell)
         except (RestoreError, torch.OutOfMemoryError) as error:
-            _row(*astuple(cell), f"skipped: {str(error).split('. ')[0]}", "", "", "")
+            _row(*astuple(cell), f"skipped: {str(error).split('. ')[0]}", *[""] * 5)
             continue
-        share = f"{timing.flops / timing.seconds / bench.limit:.0%}" if timing.flops else ""
+        limit = convolution_rate(bench.device, timing.precision)
+        share = f"{timing.flops / timing.seconds / limit:.0%}" if timing.flops else ""
         seconds = "~" * timing.extrapolated + f"{float(f'{timing.seconds:.3g}'):g}"
         _row(
             *astuple(cell),
             seconds,
+            timing.precision,
+            f"{limit / 1e9:.0f}",
             share,
             f"{timing.peak_megabytes:.0f}",
             f"{timing.warmup_seconds:.1f}",

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from statistics import median
 
 import psutil
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
+from restore.engine.convolutions import INT8, WINOGRAD
+from restore.engine.convolutions.int8 import integer_convolution
 from restore.engine.devices import clock
 from restore.priors import Prior, build
 
@@ -29,7 +33,7 @@ def call_cost(
     assert prior.description is not None
     saved = 0
 
-    def count(tensor: torch.Tensor) -> torch.Tensor:
+    def count(tensor: Tensor) -> Tensor:
         nonlocal saved
         saved += tensor.numel()
         return tensor
@@ -58,15 +62,25 @@ def seconds_each(work: Callable[[], object], device: torch.device) -> float:
     return median(times)
 
 
-def convolution_rate(device: torch.device, dtype: torch.dtype) -> float:
-    """FLOP/s of a 128-channel 3x3 convolution: the limit that shares are taken of."""
-    batch = 1 if device.type == "cpu" else 32
+@cache
+def convolution_rate(device: torch.device, precision: str) -> float:
+    """FLOP/s of a 128-channel 3x3 convolution in an engine's `precision`: the limit that shares are
+    taken of. It leaves out int8's rounding, and counts the products that Winograd's method spares."""
+    batch, width, side = 1 if device.type == "cpu" else 32, 128, 256
+    dtype, *kernels = precision.split("+")
+    layout = WINOGRAD.layout if kernels == [WINOGRAD.name] else torch.channels_last
     x, weight = (
-        torch.randn(shape).to(device, dtype, memory_format=torch.channels_last)
-        for shape in ((batch, 128, 256, 256), (128, 128, 3, 3))
+        torch.randn(shape).to(device, getattr(torch, dtype), memory_format=layout)
+        for shape in ((batch, width, side, side), (width, width, 3, 3))
     )
-    F.conv2d(x, weight, padding=1)
-    return 2 * 9 * 128 * x.numel() / seconds_each(lambda: F.conv2d(x, weight, padding=1), device)
+    work: Callable[[], Tensor] = partial(F.conv2d, x, weight, padding=1)
+    if INT8.name in kernels:
+        padded, ones = F.pad(x.abs(), (1, 1, 1, 1)).byte(), torch.ones(width)
+        work = partial(integer_convolution, padded, weight, ones, ones)
+    elif kernels:
+        work = partial(WINOGRAD.convolve, x, weight, None)
+    work()
+    return 2 * 9 * width * x.numel() / seconds_each(work, device)
 
 
 def free_bytes(device: torch.device) -> int:

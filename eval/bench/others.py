@@ -53,7 +53,11 @@ def time_training(cell: Cell, device: torch.device) -> Timing:
         call_cost(prior, tuple(image.shape), True, trainable=True).flops
         for image in images.values()
     )
-    return Timing(seconds / cell.batch, flops / cell.batch, warmup, peak_megabytes(device))
+    each_image, precision = (
+        (seconds / cell.batch, flops / cell.batch),
+        "bfloat16" if half else "float32",
+    )
+    return Timing(*each_image, warmup, peak_megabytes(device), precision=precision)
 
 
 def time_deepinv(cell: Cell, device: torch.device) -> Timing:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from eval.bench.cells import PACKAGED_NETWORKS, Cell
-from eval.bench.costs import call_cost, convolution_rate, free_bytes, seconds_each
+from eval.bench.costs import call_cost, free_bytes, seconds_each
 from restore.config.objects import create
 from restore.config.presets import Situation
 from restore.engine import REFERENCE, Engine, EngineSettings
@@ -39,6 +39,8 @@ class Timing:
     warmup_seconds: float = 0
     peak_megabytes: float = 0
     extrapolated: bool = False
+    precision: str = "float32"
+    """Of the largest calls."""
 
 
 class StandIn(PlainDenoiser):
@@ -65,10 +67,8 @@ class Bench:
         }
         self.patience = patience
         self._engines: dict[tuple[str, str], Engine] = {}
-        self._calls: dict[Key, tuple[float, int, float]] = {}
-        fast = self.engine(Cell("compact"))
-        self.device, self.dtype = fast.device, fast.dtype
-        self.limit = convolution_rate(fast.device, fast.dtype)
+        self._calls: dict[Key, tuple[float, int, float, str]] = {}
+        self.device = self.engine(Cell("compact")).device
 
     def engine(self, cell: Cell) -> Engine:
         """Only the latest is kept, so that one network's memory does not count against another."""
@@ -92,9 +92,8 @@ class Bench:
         if sampler.latent or sampler.unrolled:  # No stand-in can play their other networks.
             engine.reset_peak_memory()
             result = engine.restore(sampler, operator, y, NOISE.sigma, range(cell.batch))
-            return Timing(
-                result.seconds / cell.batch, 0, result.warmup_seconds, engine.peak_memory()[1]
-            )
+            seconds, peak = result.seconds / cell.batch, engine.peak_memory()[1]
+            return Timing(seconds, 0, result.warmup_seconds, peak, precision=engine.precision)
         require_memory(engine.prior, cell, sampler.backpropagates, engine.dtype, self.device)
 
         engine.reset_peak_memory()
@@ -102,7 +101,7 @@ class Bench:
         seconds = Engine(stand_in).restore(sampler, operator, y, NOISE.sigma, seeds).seconds
         flops, peak, warm = 0, engine.peak_memory()[1], engine.denoiser.warmup_seconds
         for key, count in stand_in.calls.items():
-            each, arithmetic, held = self._call(engine, key)
+            each, arithmetic, held, _ = self._call(engine, key)
             seconds += count * each
             flops += count * arithmetic
             peak = max(peak, held)
@@ -110,14 +109,17 @@ class Bench:
             seconds = engine.restore(sampler, operator, y, NOISE.sigma, seeds).seconds
             peak = engine.peak_memory()[1]
         warmup = engine.denoiser.warmup_seconds - warm
-        return Timing(seconds / cell.batch, flops / cell.batch, warmup, peak, extrapolated)
+        *_, precision = max((self._calls[key] for key in stand_in.calls), key=lambda call: call[1])
+        each_image = seconds / cell.batch, flops / cell.batch
+        return Timing(*each_image, warmup, peak, extrapolated, precision)
 
-    def _call(self, engine: Engine, key: Key) -> tuple[float, int, float]:
-        """Seconds, FLOPs and peak megabytes."""
+    def _call(self, engine: Engine, key: Key) -> tuple[float, int, float, str]:
+        """Seconds, FLOPs, peak megabytes and the precision."""
         if key not in self._calls:
             scale, shape, backward = key
             x = torch.randn(shape, device=self.device, requires_grad=backward)
             with engine.working():
+                engine.denoiser.start_run(shape, 1)
                 engine.denoiser.warm_up(x, 1.0, scale)
                 call = partial(evaluate, lambda noisy: engine.denoiser(noisy, 1.0, scale), [x])
                 seconds = seconds_each(call, self.device)
@@ -125,6 +127,7 @@ class Bench:
                 seconds,
                 call_cost(engine.prior, shape, backward).flops,
                 engine.peak_memory()[1],
+                engine.precision,
             )
         return self._calls[key]
 

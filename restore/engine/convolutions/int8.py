@@ -35,7 +35,7 @@ def convolve(image: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     # Each channel's mean is convolved with the exact weights, so their rounding shifts nothing.
     means = rows[::MEAN_STRIDE].mean(dim=0) / steps
     offsets = taps.sum(dim=1) @ means - units * (whole.sum(dim=1) @ (means + zeros))
-    return _integer_convolution(
+    return integer_convolution(
         _quantised(pixels, steps, zeros),
         whole.unflatten(1, (3, 3)).permute(0, 3, 1, 2),
         units,
@@ -53,7 +53,7 @@ def _quantised(pixels: Tensor, steps: Tensor, zeros: Tensor) -> Tensor:
     return padded.permute(2, 0, 1)[None]
 
 
-def _integer_convolution(image: Tensor, whole: Tensor, units: Tensor, offsets: Tensor) -> Tensor:
+def integer_convolution(image: Tensor, whole: Tensor, units: Tensor, offsets: Tensor) -> Tensor:
     """units * conv(image, whole) + offsets, in float32 and without padding."""
     geometry, onednn = ([1, 1], [0, 0], [1, 1], 1), torch.ops.onednn
     weight = whole.to(torch.int8).contiguous()
@@ -67,7 +67,7 @@ def _largest_weight() -> int:
     """Without VNNI, pairs of products are summed in 16 bits, and 8-bit weights would overflow."""
     image = torch.full((1, 32, 8, 8), 255, dtype=torch.uint8).to(memory_format=torch.channels_last)
     weight = torch.full((32, 32, 3, 3), 127.0)
-    sums = _integer_convolution(image, weight, torch.ones(32), torch.zeros(32))
+    sums = integer_convolution(image, weight, torch.ones(32), torch.zeros(32))
     return 127 if (sums == 255 * weight[0].sum()).all() else 64
 
 
