@@ -24,6 +24,7 @@ SCORING_FILES = {
     for path in (
         *(LIBRARY / "jobs" / name for name in ("samples.py", "perceptual.py")),
         _EVAL / "restoring.py",
+        _EVAL / "blind.py",
         *sorted((_EVAL / "metrics").glob("*.py")),
     )
 }

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from eval.blind import BLURS, estimator_digest
 from eval.engines import engine_for
 from eval.identity import deciding_settings, problem_of, run_name
 from eval.measurement import Item, Task
@@ -25,7 +26,7 @@ from restore.config.options import Folders, read_option
 from restore.config.presets import Situation
 from restore.engine import Engine, EngineSettings
 from restore.engine.devices import pick_device
-from restore.errors import require
+from restore.errors import UnsupportedError, require
 from restore.files.atomic import check_writable
 from restore.files.images import unique_names
 from restore.jobs.datasets import Dataset
@@ -82,6 +83,7 @@ class Job:
 
     def is_finished(self, item: Item) -> bool:
         kinds = [*IMAGE_KINDS, *(["trajectory"] if self.config["trajectory"] else [])]
+        kinds += ["kernels"] * self.task.blind
         if (samples := self.config["samples"]) > 1:
             kinds += ["uncertainty", *(f"samples/{number}" for number in range(samples))]
         return self.folder.is_finished(item.name, kinds)
@@ -136,7 +138,11 @@ def prepare(
         )
 
     task = Task(
-        config["task"]["name"], create(config["operator"]), create(config["noise"]), config["seed"]
+        config["task"]["name"],
+        create(config["operator"]),
+        create(config["noise"]),
+        config["seed"],
+        config["task"].get("blind", False),
     )
     _check_sampler(config, task, items[0])
     own, smallest = own_metrics(config["metrics"]), min(min(item.size) for item in items)
@@ -152,6 +158,12 @@ def prepare(
     sampler = create(config["sampler"])
     sampler.check_prior(type(engine.prior))
     settings = deciding_settings(config, sampler, engine.prior, sweep.varied if sweep else ())
+    if task.blind:
+        if sampler.trained_for_one_operator:
+            raise UnsupportedError(
+                f"{type(sampler).__name__} knows its blur, so it cannot be blind."
+            )
+        settings["blind"] = estimator_digest(engine.device)
     named = config["output_dir"] and not sweep
     folder = ResultFolder(parent if named else parent / run_name(settings, dataset.root))
     home = folder.path.resolve()
@@ -166,7 +178,12 @@ def prepare(
 def _check_options(config: dict[str, Any]) -> None:
     """Groups with a `_target_` are checked by what it names."""
     require_keys(config, (*GROUPS, *OPTIONS))
-    require_keys(config["task"], ["name"], "task")
+    require_keys(config["task"], ["name", "blind"], "task")
+    require_flag("task.blind", blind := config["task"].get("blind", False))
+    require(
+        not blind or config["operator"]["name"] in BLURS,
+        f"task.blind estimates a kernel, so it needs the operator {' or '.join(BLURS)}.",
+    )
     require_keys(config["metrics"], ["names", "own"], "metrics")
     check_tracking(config["wandb"])
     require(

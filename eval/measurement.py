@@ -40,6 +40,8 @@ class Task:
     degradation: Degradation
     noise: Noise
     seed: int
+    blind: bool = False
+    """Whether samplers get an estimate of the operator in its place."""
 
     def operator(self, items: Sequence[Item], device: torch.device) -> Operator:
         operator = self.degradation(Draw(items[0].size, self._streams("operator", items), device))

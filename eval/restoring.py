@@ -12,8 +12,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from eval.blind import find_blur
 from eval.job import Job
 from eval.measurement import Item
+from eval.metrics.alignment import Shift, best_shift, shifted
 from eval.metrics.fidelity import psnr
 from eval.pictures import filmstrip
 from eval.results import Record, settings_digest
@@ -77,6 +79,9 @@ def _restore_batch(
     truth = torch.stack([read_image(item.path, job.config["dataset"]["size"]) for item in batch])
     operator, y = job.task.measure(batch, truth.to(engine.device))
 
+    found = find_blur(operator, y, job.task.noise.sigma) if job.task.blind else None
+    operator = found.operator if found else operator
+
     rehearsal = _rehearse(operator, y)
     draws: list[Tensor] = []
     result, spread = restore_samples(
@@ -112,6 +117,8 @@ def _restore_batch(
     if spread is not None:
         stacks["uncertainty"] = spread
         stacks |= {f"samples/{number}": draw for number, draw in enumerate(draws)}
+    if found:
+        stacks["kernels"] = found.pictures
     stacks = {kind: with_channels(stack) for kind, stack in stacks.items()}
 
     residuals = _residuals(operator, y, [result.images, *(draws if spread is not None else [])])
@@ -120,10 +127,15 @@ def _restore_batch(
     for index, item in enumerate(batch):
         failure = result.failures[index]
         pictures: Pictures = {kind: stack[index] for kind, stack in stacks.items()}
+        blind: Record = {}
+        if found and not failure:
+            aligned, shift = _aligned({kind: stack[index] for kind, stack in stacks.items()})
+            pictures |= aligned
+            blind = {"kernel_similarity": found.similarities[index], "shift": shift}
         if job.config["trajectory"] and not failure:
             frames = [(step, level, with_channels(x)[index]) for step, level, x in result.frames]
             pictures["trajectory"] = filmstrip(frames, with_channels(draws[0])[index])
-        record = {"name": item.name, "image": item.digest, **result.notes[index], **cost}
+        record = {"name": item.name, "image": item.digest, **result.notes[index], **cost, **blind}
         record["residual"], *of_draws = residuals[index]
         if of_draws:
             record["draws"] = [{"residual": residual} for residual in of_draws]
@@ -131,6 +143,15 @@ def _restore_batch(
         record["settings"] = settings_digest(job.settings)
         results.append((failure, record, pictures))
     return results
+
+
+def _aligned(pictures: dict[str, Tensor]) -> tuple[dict[str, Tensor], Shift]:
+    """A kernel's centre is arbitrary, so results are moved onto the truth. So is the first guess."""
+    truth, guess = pictures["truth"], pictures["lifted"]
+    shift = best_shift(truth, pictures["restored"])
+    results = (kind for kind in pictures if kind.startswith(("restored", "samples", "uncertainty")))
+    moved = {kind: shifted(pictures[kind], shift) for kind in results}
+    return moved | {"lifted": shifted(guess, best_shift(truth, guess))}, shift
 
 
 @torch.no_grad()

@@ -13,7 +13,7 @@ from restore.files.digests import json_digest
 from restore.jobs.folder import OutputFolder
 
 IMAGE_KINDS = ("truth", "measured", "restored")
-PICTURE_FOLDERS = (*IMAGE_KINDS, "samples", "uncertainty", "trajectory")
+PICTURE_FOLDERS = (*IMAGE_KINDS, "samples", "uncertainty", "trajectory", "kernels")
 SUMMARY_FILE = "summary.json"
 
 Record = dict[str, Any]

@@ -122,6 +122,10 @@ def _print_results(job: Job, summary: dict[str, Any]) -> None:
         f"an image on {summary['device']}\n"
         f"  {job.folder.path / 'grid.png'}"
     )
+    if "kernel_similarity" in summary:
+        print(
+            f"  The estimated kernels' similarity to the true ones: {summary['kernel_similarity']:.3f}"
+        )
     if "draw_metrics" in summary:
         print(
             f"  That is the samples' mean. One draw: {describe_scores(summary, 'draw_metrics')}. "

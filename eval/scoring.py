@@ -145,7 +145,9 @@ def totals(records: list[Record]) -> dict[str, Any]:
     """The summary's entries on the input and on cost."""
     peaks = [record["peak_memory_mb_by_scale"] for record in records]
     by_scale = {scale: max(peak.get(scale, 0) for peak in peaks) for scale in peaks[0]}
+    similarities = [r["kernel_similarity"] for r in records if "kernel_similarity" in r]
     return {
+        **({"kernel_similarity": fmean(similarities)} if similarities else {}),
         "input_psnr": fmean(record["input_psnr"] for record in records),
         "seconds_per_image": fmean(record["seconds"] for record in records),
         "warmup_seconds": sum(record["warmup_seconds"] for record in records),

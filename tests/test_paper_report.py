@@ -15,6 +15,7 @@ from eval.report.comparison import compare
 from eval.report.figure import busiest_place, comparison_figure
 from eval.report.latex import summary_latex
 from eval.report.names import Names
+from eval.report.pictures import pictures
 from eval.report.plots import against_passes
 from eval.report.summary_table import SummaryTable, TaskColumns, summary_tables
 from eval.report.tables import Cell
@@ -103,6 +104,12 @@ def test_the_files_and_the_options(sweep, tmp_path):
     ) in table
     assert "&lt;b&gt;&amp;" in page and HOSTILE not in page
     assert 'alt="Results on photo1"' in page
+
+
+def test_a_figure_has_a_few_rows_by_default(sweep, monkeypatch):
+    monkeypatch.setattr("eval.report.pictures.ROWS", 1)
+    [picture] = pictures(compare(finished_runs([sweep]))[:1], Names(), (), None)
+    assert picture.caption == "Results on photo0"
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,9 @@ from restore.schedule import staged
 
 KINDS = {name: target_of(read_option("sampler", name)) for name in options("sampler")}
 PIXEL_SAMPLERS = [n for n, kind in KINDS.items() if not ("/" in n or kind.latent or kind.unrolled)]
-TASKS = [task for task in options("task") if task not in ("nonlinear_blur", "fixed/motion_blur")]
+TASKS = [
+    task for task in options("task") if task in options("operator") and task != "nonlinear_blur"
+]
 
 
 @pytest.fixture(scope="module")

@@ -35,7 +35,9 @@ from restore.samplers import DDRM, DPS
 
 STEPS, SIZES = 5, 3
 """A line may wait once for each size that a sampler works at, but not at each step."""
-TASKS = [task for task in options("task") if "/" not in task and task != "nonlinear_blur"]
+TASKS = [
+    task for task in options("task") if task in options("operator") and task != "nonlinear_blur"
+]
 
 
 class Linear(Prior):

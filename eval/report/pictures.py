@@ -59,7 +59,7 @@ def _of_one(
         files = {f"figures/{name}.{kind}": _encoded(figure, kind, dpi) for kind in ("png", "pdf")}
         return Picture(comparison.title, caption, files[f"figures/{name}.png"], files)
 
-    rows = comparison.image_places(images) or comparison.image_places()[:ROWS]
+    rows = (images and comparison.image_places(images)) or comparison.image_places()[:ROWS]
     caption = listed([comparison.entries[0].records[row]["name"] for row in rows])
     yield saved(
         f"Results on {caption}", stem, comparison_figure(comparison, names, rows, zoom), 250

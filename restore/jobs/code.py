@@ -43,6 +43,13 @@ def own_digest(module: str) -> str | None:
     return (digests[0] if len(digests) == 1 else json_digest(digests))[:16] if digests else None
 
 
+def package_digest(name: str) -> str:
+    """Of all of a package's source, for a part of the library that only some jobs use."""
+    spec = _spec(name)
+    assert spec is not None
+    return _package_digest(Path(str(spec.origin)))
+
+
 def _imported_names(source: bytes, package: str) -> Iterator[str]:
     """Every name that might be a module which the source imports, at its top or later."""
     for node in ast.walk(ast.parse(source)):
