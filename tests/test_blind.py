@@ -65,7 +65,7 @@ def test_the_sampler_gets_the_estimate_and_its_centre_does_not_matter(tmp_path, 
 
 def test_a_real_estimate_is_near_the_kernel(tmp_path):
     photos = write_photos(tmp_path / "photos", 1, 128)
-    line = [*SHAKE, "operator.side=21", "dataset.size=128"]
+    line = [*SHAKE, "operator.side=21", "operator.seed=4", "dataset.size=128"]
     summary = run_eval(photos, tmp_path / "out", "task=blind_motion_blur", *line)
     assert summary["kernel_similarity"] > 0.8
     assert summary["metrics"]["psnr"] > summary["input_psnr"] + 1
