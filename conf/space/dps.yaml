@@ -1,2 +1,3 @@
-# The step descends a norm that is not squared, so the best zeta grows with the side.
-zeta: {low: 0.1, high: 10.0, log: true, side_power: 1}
+# Neither form of the step is squared, so the best zeta grows with the side.
+zeta: {low: 0.3, high: 15.0, log: true, side_power: 1}
+normalize: {choices: [residual, gradient]}
