@@ -1,7 +1,7 @@
 """Image restoration with diffusion priors.
 
 from restore import restore_image
-sharp = restore_image(photo, kernel="kernel.png")
+better = restore_image(photo)
 """
 
 from importlib import import_module
@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from restore.errors import RestoreError
 
 if TYPE_CHECKING:
-    from restore.photo.restorer import Restorer, restore_image
+    from restore.photo.restorer import Restorer, diagnose, restore_image
     from restore.solving.interface import solve
 
-__all__ = ["RestoreError", "Restorer", "restore_image", "solve"]
+__all__ = ["RestoreError", "Restorer", "diagnose", "restore_image", "solve"]
 
 
 def __getattr__(name: str) -> Any:

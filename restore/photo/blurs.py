@@ -5,7 +5,6 @@ from functools import reduce
 
 import numpy as np
 import torch
-from scipy import signal
 from torch import Tensor
 
 from restore.errors import require
@@ -20,18 +19,28 @@ def stated_kernel(request: Request) -> Tensor | None:
     """Several blurs act one after another."""
     kernels = [] if request.kernel is None else [read_kernel(request.kernel).numpy()]
     if (sigma := request.blur_sigma) is not None:
-        kernels.append(gaussian_kernel(2 * math.ceil(4 * sigma) + 1, float(sigma)))
+        kernels.append(soft_kernel(float(sigma)))
     if request.defocus is not None:
         kernels.append(disc_kernel(float(request.defocus)))
     if not kernels:
         return None
-    kernel = reduce(signal.convolve, kernels)
+    kernel = reduce(_convolved, kernels)
     require(
         max(kernel.shape) <= MAX_KERNEL,
         f"Together the blurs span {max(kernel.shape)} pixels; the limit is {MAX_KERNEL}. "
         "Lower one of them.",
     )
     return torch.from_numpy(kernel).float()
+
+
+def _convolved(first: Kernel, second: Kernel) -> Kernel:
+    from scipy import signal  # Slow to import, and seldom needed.
+
+    return signal.convolve(first, second)
+
+
+def soft_kernel(deviation: float) -> Kernel:
+    return gaussian_kernel(2 * math.ceil(4 * deviation) + 1, deviation)
 
 
 def disc_kernel(radius: float) -> Kernel:

@@ -3,20 +3,20 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
-from restore.config.named import Method
-from restore.engine import Engine
+from restore.errors import RestoreError
 from restore.files.photo import Photo
-from restore.photo.damage import Damage, first_guess
+from restore.photo.blind.contradiction import contradicts
+from restore.photo.blind.estimate import Estimate, estimate_blur
+from restore.photo.blind.sample import Sample
+from restore.photo.blind.shapes import no_blur
+from restore.photo.damage import first_guess
 from restore.photo.findings import Findings
 from restore.photo.harms import Blur
-from restore.photo.omissions import Omissions
 from restore.photo.preparation import SHARED, Prepared, prepare
 from restore.photo.request import Request
-from restore.photo.sampling import sample_tiles
-from restore.photo.shake import estimate_shake
+from restore.photo.tasks import AUTO
 from restore.run import MIN_NOISE
 
 
@@ -27,20 +27,40 @@ class Diagnosis(NamedTuple):
     @property
     def kernel(self) -> Tensor:
         blur = self.prepared.damage.find(Blur)
-        return torch.ones(1, 1) if blur is None else blur.kernel
+        return no_blur() if blur is None else blur.kernel
 
 
-def diagnose(photo: Photo, request: Request, method: Method, engine: Engine) -> Diagnosis:
-    page = prepare(photo, request.before_search(), knows_jpeg=method.kind.unrolled)
+def examine(photo: Photo, request: Request, knows_jpeg: bool) -> Diagnosis:
+    """`knows_jpeg` is as for `prepare`."""
+    page, found = prepare(photo, request.before_search(), knows_jpeg), None
+    if request.seeks_shake or request.task == AUTO:
+        found = estimate_blur(*_evidence(page), asked=request.seeks_shake)
+    elif (blur := page.damage.find(Blur)) and not request.force:
+        _check(blur.kernel, *_evidence(page))
+    if found is not None:
+        task = "motion_blur" if request.task == AUTO else request.task
+        page = prepare(photo, replace(request, task=task, kernel=found.kernel), knows_jpeg)
+    return Diagnosis(page, Findings.of(page, request, found))
 
-    def deblur(plane: Tensor, kernel: Tensor, noise: float) -> Tensor:
-        grey, damage = Photo(plane.expand(3, -1, -1)), Damage((Blur(kernel),))
-        part = Prepared(grey, "motion_blur", damage, Omissions(), noise * SHARED, grey.span)
-        return sample_tiles(engine, method.sampler(part.task), part).pixels.mean(dim=0)
 
-    if request.seeks_shake:
-        unknown = page.omissions.unknown
-        pixels = first_guess(page.photo.pixels, unknown)
-        kernel = estimate_shake(pixels, unknown, max(page.sigma, MIN_NOISE) / SHARED, deblur)
-        page = prepare(photo, replace(request, kernel=kernel), knows_jpeg=method.kind.unrolled)
-    return Diagnosis(page, Findings.of(page, request))
+def _evidence(page: Prepared) -> tuple[Sample, float]:
+    """The photo's brightness, and the deviation of its noise."""
+    hidden = page.omissions.unknown
+    sample = Sample.of(first_guess(page.photo.pixels, hidden), hidden)
+    return sample, max(page.sigma, MIN_NOISE) / SHARED
+
+
+def _check(kernel: Tensor, photo: Sample, noise: float) -> None:
+    if not contradicts(photo, kernel, noise):
+        return
+    found = estimate_blur(photo, noise, asked=True)
+    raise RestoreError(
+        "The photo does not have the stated blur, and undoing it would do harm. "
+        f"{_advice(found)} To undo the stated blur anyway, add --force."
+    )
+
+
+def _advice(found: Estimate | None) -> str:
+    if found is None:
+        return "It shows no clear blur: leave the blur out."
+    return f"It shows {found}: use {found.lens.option if found.lens else '--kernel auto'}."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from restore.photo.blind.estimate import Estimate
 from restore.photo.compression import Compression
 from restore.photo.harms import Blur
 from restore.photo.preparation import Prepared
@@ -20,6 +21,7 @@ class Findings:
     noise_stated: bool = False
     compressed: bool = False
     blur: str | None = None
+    """In words, such as "a shake of 21x17 pixels"."""
     kernel: NDArray[np.float32] | None = field(default=None, compare=False, repr=False)
     scale: float = 1
     filled: float = 0
@@ -28,8 +30,9 @@ class Findings:
     """The share that stays as it is, being overexposed, outlying or transparent."""
 
     @classmethod
-    def of(cls, page: Prepared, request: Request) -> "Findings":
+    def of(cls, page: Prepared, request: Request, found: Estimate | None) -> "Findings":
         blur = page.damage.find(Blur)
+        kernel = None if blur is None or blur.kernel.numel() == 1 else blur.kernel.numpy()
         filled, ignored = (
             0.0 if marked is None else float(marked.count_nonzero() / marked.numel())
             for marked in (page.omissions.hidden, page.omissions.ignored)
@@ -38,8 +41,8 @@ class Findings:
             page.noise,
             request.noise is not None,
             page.damage.find(Compression) is not None,
-            None if blur is None else "blur",
-            None if blur is None else blur.kernel.numpy(),
+            None if kernel is None else str(found or "the stated blur"),
+            kernel,
             float(page.damage.scale),
             filled,
             ignored,

@@ -13,7 +13,8 @@ from restore.engine import Engine, EngineSettings
 from restore.engine.host import usual_defaults
 from restore.errors import require
 from restore.files.photo import Photo
-from restore.photo.diagnosis import Diagnosis, diagnose
+from restore.photo.diagnosis import Diagnosis, examine
+from restore.photo.findings import Findings
 from restore.photo.finishing import finished
 from restore.photo.inputs import as_photo, like
 from restore.photo.patterns import Pattern
@@ -80,9 +81,10 @@ class Restorer:
 
         `image` is a PIL image, an (H,W) or (H,W,3) array, or an (H,W) or (3,H,W) tensor; floats run
         from 0 to 1. Any of `kernel`, `blur_sigma`, `defocus` (a radius), `mask` (white is filled in)
-        and `scale` describe the damage together, and imply a `task`. `kernel="auto"` estimates a
-        camera's shake. `noise` is a standard deviation, as a fraction of the full pixel range; it is
-        estimated unless given. Several `samples` are averaged.
+        and `scale` describe the damage together, and imply a `task`. With none, the damage is found
+        from the image. `kernel="auto"` looks for a blur even if none is clear, and `force` undoes
+        a stated one that the image contradicts. `noise` is a standard deviation, as a fraction of
+        the full pixel range; it is estimated unless given. Several `samples` are averaged.
         """
         task = "" if task is None else task
         request = Request(
@@ -91,6 +93,11 @@ class Restorer:
         restorer = self.for_samples(samples)
         restored, _ = restorer.restore(restorer.examine(as_photo(image), request), samples, seed)
         return cast(AnyPicture, like(image, restored))
+
+    @usual_defaults()
+    def diagnose(self, image: AnyPicture, task: str | None = None, **options: Any) -> Findings:
+        """What a call with the same arguments would undo. Nothing is restored."""
+        return self.examine(as_photo(image), Request(task or "", **options)).findings
 
     def for_samples(self, samples: int) -> "Restorer":
         """The default sampler's draws differ only in grain, so they would show no uncertainty."""
@@ -102,7 +109,7 @@ class Restorer:
 
     @usual_defaults()
     def examine(self, photo: Photo, request: Request) -> Diagnosis:
-        return diagnose(photo, request, self.method, self.engine)
+        return examine(photo, request, knows_jpeg=self.method.kind.unrolled)
 
     @usual_defaults()
     def restore(
@@ -131,3 +138,8 @@ class Restorer:
 def restore_image(image: AnyPicture, task: str | None = None, **options: Any) -> AnyPicture:
     """Restore one image with the default prior and sampler. Takes what a `Restorer`'s call takes."""
     return Restorer()(image, task, **options)
+
+
+def diagnose(image: AnyPicture, task: str | None = None, **options: Any) -> Findings:
+    """What `restore_image` would undo, given the same arguments."""
+    return Restorer().diagnose(image, task, **options)

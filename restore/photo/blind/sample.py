@@ -10,6 +10,8 @@ from restore.maths.scaling import block_mean, dilate, size_of
 from restore.maths.tiling import Window
 
 WHITE = 0.97
+MOST_LIGHTS = 0.2
+"""Where more of a sample is near white, it is paper or sky."""
 CELL = 8
 """Windows start at multiples of this many pixels."""
 
@@ -24,9 +26,16 @@ class Sample:
 
     @classmethod
     def of(cls, pixels: Tensor, missing: Tensor | None) -> "Sample":
-        white = pixels.amax(dim=0) > WHITE
+        # Most channels, since a strong colour clips one without being a light.
+        white = (pixels > WHITE).sum(dim=0, dtype=torch.uint8) > len(pixels) // 2
         missing = torch.zeros_like(white) if missing is None else missing
         return cls(pixels.mean(dim=0), missing, white & ~missing)
+
+    @property
+    def unreliable(self) -> Tensor:
+        """What is missing, and clipped lights with their rims."""
+        lights = dilate(self.white, 2)
+        return self.missing | (lights & (lights.float().mean() < MOST_LIGHTS))
 
     def reduced(self, factor: float) -> "Sample":
         if factor == 1:

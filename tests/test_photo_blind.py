@@ -1,10 +1,10 @@
-"""Estimating a camera's shake, and saving kernels."""
+"""Finding a photo's blur, refusing a wrong one, and saving kernels."""
 
 import numpy as np
 import pytest
 import torch
 from helpers import SHAKE, randn, rms
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from photo_files import Unchanged, add_tiff_page, cli, speckle
 from PIL import Image
@@ -13,10 +13,12 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from restore import RestoreError
+from restore.photo.blind.estimate import estimate_blur
+from restore.photo.blind.lenses import Spectrum
+from restore.photo.blind.sample import Sample
+from restore.photo.blind.shapes import centred, reduced, width_of
+from restore.photo.blurs import disc_kernel, soft_kernel
 from restore.photo.patterns import read_kernel
-from restore.photo.shake import estimate_shake
-from restore.photo.shake.sample import Sample
-from restore.photo.shake.shapes import centred
 
 SCENE = np.array(Image.fromarray(data.camera()[40:340, 120:420]).resize((128, 128))) * 0.85
 
@@ -29,8 +31,11 @@ def hook():
     return kernel / kernel.sum()
 
 
-def shaken(scene):
-    light = ndimage.convolve(scene, hook()) + 1.5 * randn(*scene.shape).numpy()
+def shaken(scene, kernel=None):
+    light = (
+        ndimage.convolve(scene, hook() if kernel is None else kernel)
+        + 1.5 * randn(*scene.shape).numpy()
+    )
     return light.round().clip(0, 255).astype(np.uint8)
 
 
@@ -44,17 +49,74 @@ def test_an_unknown_shake_is_undone(restorer):
     assert psnr(truth, restorer(photo, kernel="auto")) > psnr(truth, photo) + 3
 
 
+def test_a_clear_shake_is_found_unasked(restorer):
+    findings = restorer.diagnose(shaken(SCENE))
+    assert likeness(findings.kernel, hook()) > 0.9
+    assert "a shake of" in str(findings)
+
+
+def test_a_soft_background_is_no_fault(restorer):
+    subject = np.hypot(*np.ogrid[-50:78, -64:64]) < 28
+    photo = np.where(subject, SCENE, ndimage.convolve(SCENE, disc_kernel(5))).astype(np.uint8)
+    assert restorer.diagnose(photo).kernel is None
+
+
+def test_defocus_is_found_unasked(restorer):
+    assert restorer.diagnose(shaken(SCENE, disc_kernel(4))).blur.startswith("defocus of radius")
+
+
+@settings(max_examples=8)
+@given(disc=st.booleans(), share=st.floats(0, 1))
+def test_a_lens_is_fitted_to_a_tenth(disc, share):
+    size = 3 + 6 * share if disc else 1.5 + 1.5 * share
+    photo = shaken(
+        data.camera()[64:320, 128:384] * 0.9, (disc_kernel if disc else soft_kernel)(size)
+    )
+    sample = Sample.of(torch.from_numpy(photo)[None] / 127.5 - 1, None)
+    assert Spectrum(sample, 0.012).best_lens(disc)[0].size == pytest.approx(size, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stated", "advice"),
+    [
+        (soft_kernel(2), {"blur_sigma": 2.7}, r"use --blur-sigma (1\.[89]|2\.[012])"),
+        (np.ones((1, 1)), {"blur_sigma": 1}, "leave the blur out"),
+        (hook(), {"kernel": hook()[::-1, ::-1]}, "use --kernel auto"),
+    ],
+    ids=["too strong", "absent", "turned"],
+)
+def test_a_contradicted_blur_is_refused_unless_forced(restorer, kernel, stated, advice):
+    photo = shaken(SCENE, kernel)
+    with pytest.raises(RestoreError, match=advice):
+        restorer(photo, **stated)
+    assert restorer.diagnose(photo, **stated, force=True).kernel is not None
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stated"),
+    [(hook(), hook()), (disc_kernel(3), disc_kernel(3)), (soft_kernel(2), soft_kernel(1.3))],
+    ids=["shake", "disc", "too weak"],
+)
+def test_a_possible_blur_is_accepted(restorer, kernel, stated):
+    assert restorer.diagnose(shaken(SCENE, kernel), kernel=stated).blur == "the stated blur"
+
+
+@given(factor=st.floats(1, 2.5))
+def test_a_reduced_kernel_keeps_its_proportions(factor):
+    kernel = torch.from_numpy(hook()).float()
+    assert width_of(reduced(kernel, factor)) == pytest.approx(width_of(kernel) / factor, rel=0.1)
+
+
 def test_a_sharp_photo_is_unharmed(restorer):
     photo = SCENE[:96, :96].astype(np.uint8)
     assert psnr(photo, restorer(photo, kernel="auto")) > 38
 
 
-def test_a_shake_is_found_in_a_scratched_jpeg_with_lights_and_is_saved(tmp_path, monkeypatch):
+def test_a_shake_is_found_in_a_scratched_jpeg_with_lights_and_is_saved(tmp_path):
     scene, scratch = SCENE.copy(), np.eye(128, dtype=bool)
     scene[20:25, 100:105] = scene[100:105, 20:25] = 6000
     Image.fromarray(shaken(scene) * ~scratch).save(photo := tmp_path / "a.jpg", quality=85)
     Image.fromarray(scratch).save(mask := tmp_path / "m.png")
-    monkeypatch.setattr("restore.photo.shake.search.REFITS", 0)  # This sampler restores nothing.
     options = "--kernel", "auto", "--mask", mask, "--save-kernel", tmp_path / "k.png"
     assert cli(photo, "-o", tmp_path / "b.png", *options, task=None) == 0
     assert likeness(read_kernel(tmp_path / "k.png").numpy(), hook()) > 0.8
@@ -62,7 +124,8 @@ def test_a_shake_is_found_in_a_scratched_jpeg_with_lights_and_is_saved(tmp_path,
 
 @pytest.mark.parametrize("value", [-1, 0.2, 1])
 def test_a_blank_photo_has_no_shake(value):
-    assert estimate_shake(torch.full((3, 40, 45), float(value)), None, 0.01, None).tolist() == [[1]]
+    blank = Sample.of(torch.full((3, 40, 45), float(value)), None)
+    assert estimate_blur(blank, 0.01, asked=True) is None
 
 
 def test_the_sample_has_edges_in_all_directions_and_no_burnt_lights():

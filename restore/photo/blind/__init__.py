@@ -1,0 +1,1 @@
+"""Finding a photo's blur from the photo alone."""

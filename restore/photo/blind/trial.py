@@ -1,0 +1,84 @@
+"""Trying kernels with the trained sampler.
+
+Noise is added to a sample, which is then restored and blurred again. The right kernel removes that
+noise best, since it says what the sample can hold. Unlike a plain fit's residual, this favours neither
+no blur nor too much. For the same reason, a fit to such a restoration does not just repeat its kernel.
+"""
+
+import math
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from restore.config.named import load_named
+from restore.engine import Engine, EngineSettings
+from restore.maths.colour import RGB
+from restore.maths.scaling import size_of
+from restore.photo.blind.canvas import Canvas, gradients
+from restore.photo.blind.fitting import Fit, fitted
+from restore.photo.blind.sample import Sample
+from restore.photo.blind.shapes import centred, reduced, thinned, without_specks
+from restore.photo.damage import Damage
+from restore.photo.harms import Blur, Gaps
+from restore.photo.preparation import SHARED
+from restore.samplers.turbo import SubDAPSTurbo
+
+SIDE = 144
+ADDED_NOISE = 0.04
+REFIT_NOISES = 0.04, 0.03
+REFIT = Fit(0.04, 0.0, 0.05, tilt=0.7, iterations=60)
+MARGIN, FAINTEST = 5, 0.02
+THINNING = 0.15
+"""A scene's own softness widens each estimate a little."""
+
+
+class Trial:
+    """On the best part of `region`, made `factor` times smaller."""
+
+    def __init__(
+        self, region: Sample, noise: float, factor: float, added: float = ADDED_NOISE
+    ) -> None:
+        self.sample, self.factor = region.reduced(factor).best_part(SIDE), factor
+        self.noise, self.added = noise / factor, added
+
+    def surprise(self, kernel: Tensor) -> float:
+        """The logarithm of the squared error that is left."""
+        small = centred(reduced(kernel, self.factor))
+        _, squares = _restored(self.sample, small, self.noise, self.added, 0)
+        return math.log(float(squares.sum()) / max(1, len(squares)) + 1e-9)
+
+
+def refitted(sample: Sample, start: Tensor, noise: float) -> Tensor:
+    """Flat areas and restorations err in different ways, so their kernels are averaged."""
+    kernel = start = F.pad(start, [MARGIN] * 4)
+    canvas = Canvas(sample, size_of(kernel))
+    for seed, added in enumerate(REFIT_NOISES):
+        sharp, _ = _restored(sample, kernel, noise, added, seed)
+        edges = gradients(canvas.laid(sharp))
+        kernel = fitted(canvas, edges, fitted(canvas, edges, kernel, REFIT), REFIT)
+        kernel = without_specks(kernel, FAINTEST)
+    return centred(thinned((start + kernel) / 2, THINNING))
+
+
+@cache
+def _engine() -> Engine:
+    """Whichever sampler and device restore the photo, so that they all get the same kernel."""
+    return Engine(load_named("turbo"), EngineSettings("cpu"))
+
+
+def _restored(
+    sample: Sample, kernel: Tensor, noise: float, added: float, seed: int
+) -> tuple[Tensor, Tensor]:
+    """The scene in a noised sample's frame, and the squared errors of its blur where those count."""
+    plane, unknown = sample.brightness, sample.unreliable
+    damage, whole = Damage((Blur(kernel), Gaps(unknown))), (slice(None), slice(None))
+    draw = torch.randn(plane.shape, generator=torch.Generator().manual_seed(seed))
+    noised = plane.add(draw, alpha=added).expand(RGB, -1, -1)
+    operator, y = damage.problem(noised, [whole], plane.device)
+    engine, sigma = _engine(), math.hypot(noise, added) * SHARED
+    scene = engine.restore(SubDAPSTurbo(texture=0), operator, y, sigma, [0]).images
+    scene = scene.mean(dim=1, keepdim=True)
+    errors = (operator(scene)[0, 0] - plane)[~unknown].square()
+    return damage.in_frame(scene, size_of(plane))[0, 0], errors
