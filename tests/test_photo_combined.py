@@ -100,7 +100,7 @@ def test_neither_the_kernel_nor_the_mask_is_taken_for_a_photo_or_replaced(tmp_pa
     Image.fromarray(SCENE).save(tmp_path / "a.png")
     Image.fromarray(np.eye(96, dtype=bool)).save(mask := tmp_path / "m.png")
     Image.fromarray(np.eye(3, dtype=bool)).save(kernel := tmp_path / "k.png")
-    options = "--kernel", kernel, "--mask", mask, "--scale", 1.5, "--overwrite"
+    options = "--kernel", kernel, "--mask", mask, "--scale", 1.5, "--overwrite", "--force"
     assert cli(tmp_path, "-o", tmp_path / "out", *options, task=None) == 0
     assert [stored(path).shape for path in (tmp_path / "out").iterdir()] == [(144, 144, 3)]
     with pytest.raises(RestoreError, match="one of the inputs"):

@@ -1,11 +1,13 @@
 """Whether a photo can have the blur that a user states."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor, fft
 
 from restore.maths.scaling import size_of
+from restore.operators.nonlinear import ToLight
 from restore.photo.blind.canvas import Canvas, gradients, steepness
 from restore.photo.blind.lenses import Spectrum
 from restore.photo.blind.sample import Sample
@@ -15,22 +17,28 @@ from restore.photo.blind.trial import Trial
 
 LEAST_SIDE = 64
 FLIP_SIDE, FLIP_PRICE, RAMP = 256, 0.2, 20
-SUSPICIOUS, CLEAR = 0.015, 0.04
+SUSPICIOUS, CLEAR = 0.015, 0.05
 """By how much a rival must lead in a quick test, and then in the trial."""
 TRIAL_WIDTH, ADDED_NOISE = 16, 0.01
 
 
 def contradicts(photo: Sample, kernel: Tensor, noise: float) -> bool:
+    """Programs blur the stored values, and cameras blur the light. Either will do."""
+    if min(size_of(photo.brightness)) < LEAST_SIDE or kernel.count_nonzero() == 1:
+        return False
+    kernel = centred(kernel, 0, max(kernel.shape))
+    sample = photo.best_part(MOST_SIDE)
+    light = replace(sample, brightness=ToLight(size_of(sample.brightness))(sample.brightness))
+    return _beaten(sample, kernel, noise) and _beaten(light, kernel, noise)
+
+
+def _beaten(sample: Sample, kernel: Tensor, noise: float) -> bool:
     """Its rivals are a lens that blurs no more, and the kernel turned by half a circle.
 
     Too weak a blur is no contradiction, since the scene may be soft. Most kernels pass the two quick
     tests, and cost no trial.
     """
-    if min(size_of(photo.brightness)) < LEAST_SIDE or kernel.count_nonzero() == 1:
-        return False
-    kernel = centred(kernel, 0, max(kernel.shape))
-    sample, width = photo.best_part(MOST_SIDE), width_of(kernel)
-    spectrum, turned = Spectrum(sample, noise), kernel.flip(0, 1)
+    spectrum, turned, width = Spectrum(sample, noise), kernel.flip(0, 1), width_of(kernel)
     lens, _ = min((spectrum.best_lens(disc, width) for disc in (False, True)), key=lambda x: x[1])
     rivals = [lens.kernel()] if spectrum.excess(kernel, lens.kernel()) > SUSPICIOUS else []
     part = sample.best_part(FLIP_SIDE)

@@ -41,13 +41,13 @@ class Trial:
         self, region: Sample, noise: float, factor: float, added: float = ADDED_NOISE
     ) -> None:
         self.sample, self.factor = region.reduced(factor).best_part(SIDE), factor
-        self.noise, self.added = noise / factor, added
+        self.noise, self.added = noise / factor, max(added, 2 * noise / factor)
 
     def surprise(self, kernel: Tensor) -> float:
         """The logarithm of the squared error that is left."""
         small = centred(reduced(kernel, self.factor))
         _, squares = _restored(self.sample, small, self.noise, self.added, 0)
-        return math.log(float(squares.sum()) / max(1, len(squares)) + 1e-9)
+        return math.log(max(float(squares.sum()) / max(1, len(squares)), 1e-9))
 
 
 def refitted(sample: Sample, start: Tensor, noise: float) -> Tensor:
@@ -80,5 +80,7 @@ def _restored(
     engine, sigma = _engine(), math.hypot(noise, added) * SHARED
     scene = engine.restore(SubDAPSTurbo(texture=0), operator, y, sigma, [0]).images
     scene = scene.mean(dim=1, keepdim=True)
-    errors = (operator(scene)[0, 0] - plane)[~unknown].square()
+    missed = operator(scene)[0, 0] - plane
+    # Stein's correction, so that following the sample's own noise earns nothing.
+    errors = (missed * missed.add(draw, alpha=2 * noise**2 / added))[~unknown]
     return damage.in_frame(scene, size_of(plane))[0, 0], errors
