@@ -1,5 +1,7 @@
 """Kernels and masks as people save them."""
 
+import io
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +9,11 @@ from helpers import SHAKE, randn
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from PIL.ExifTags import Base as Tag
 
 from restore import RestoreError
+from restore.files.photo import upright
+from restore.operators.kernels import gaussian_kernel, motion_kernel
 from restore.photo.patterns import read_kernel, read_mask
 
 PADDED = np.pad(SHAKE, 40)
@@ -82,3 +87,31 @@ def test_a_hole_erased_from_a_night_photo_is_the_mask_and_not_its_stars():
     night[::7, ::9], night[..., 3] = 255, 255
     night[4:9, 5:12, 3] = 0
     assert (read_mask(Image.fromarray(night), (20, 30)).numpy() == (night[..., 3] == 0)).all()
+
+
+def compressed(kernel, black=0, orientation=1):
+    exif, levels = Image.Exif(), black + kernel * ((255 - black) / kernel.max())
+    exif[Tag.Orientation] = orientation
+    picture = Image.fromarray(levels.round().astype(np.uint8))
+    picture.convert("RGB").save(file := io.BytesIO(), "JPEG", quality=75, exif=exif)
+    return Image.open(file)
+
+
+def misplaced(kernel, exact):
+    """The share of the light."""
+    rows, columns = np.subtract(exact.shape, kernel.shape) // 2
+    return np.abs(np.pad(kernel, [(rows,), (columns,)]) - exact / exact.sum()).sum() / 2
+
+
+@pytest.mark.parametrize(("black", "orientation"), [(0, 1), (12, 1), (0, 6)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_jpegs_ripples_are_no_part_of_its_kernel(seed, black, orientation):
+    exact = np.pad(motion_kernel(25, 0.6, np.random.default_rng(seed)), [(4,), (9,)])
+    picture = compressed(exact, black, orientation)
+    exact, as_pixels = upright(exact, orientation), upright(np.array(picture), orientation)
+    assert misplaced(read_kernel(picture), exact) < 0.6 * misplaced(read_kernel(as_pixels), exact)
+
+
+def test_a_soft_kernel_keeps_its_tails_in_a_jpeg():
+    exact = gaussian_kernel(61, 8)
+    assert misplaced(read_kernel(compressed(exact)), exact) < 0.015

@@ -1,5 +1,6 @@
 """Several kinds of damage in one photo."""
 
+import io
 from fractions import Fraction
 
 import numpy as np
@@ -107,9 +108,9 @@ def test_neither_the_kernel_nor_the_mask_is_taken_for_a_photo_or_replaced(tmp_pa
         cli(tmp_path / "a.png", "-o", mask, *options, task=None)
 
 
-def test_an_overexposed_trail_stays_in_an_enlarged_photo():
-    scene = resized(SCENE, 48) * 0.4
-    scene[23:26, 23:26] = 4000
-    photo = blurred(scene, SHAKE).clip(0, 255).astype(np.uint8)
-    result = idle_restorer()(photo, kernel=SHAKE, scale=2)
-    assert result[::2, ::2][photo == 255].mean() > 220
+def test_a_small_shaken_scratched_noisy_jpeg_is_one_problem(restorer):
+    small, scratch = blurred(resized(SCENE, 48), SHAKE), np.eye(48, dtype=bool)
+    noisy = (small + 5 * randn(48, 48, 3).numpy()).clip(0, 255).astype(np.uint8)
+    Image.fromarray(noisy * ~scratch[..., None]).save(file := io.BytesIO(), "JPEG", quality=90)
+    result = restorer(Image.open(file), kernel=SHAKE, mask=scratch, scale=2)
+    assert psnr(SCENE, np.array(result)) > psnr(SCENE, resized(noisy, 96)) + 1

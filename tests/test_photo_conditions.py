@@ -12,7 +12,6 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from restore.files.formats.pillow import to_photo
-from restore.photo import overexposure
 from restore.photo.inputs import as_photo
 from restore.photo.noise_level import blockiness, estimate_noise
 from restore.photo.patterns import read_kernel
@@ -130,37 +129,6 @@ def test_a_jpeg_keeps_its_colour_where_every_pixel_is_beside_a_hole(restorer):
     photo, _ = scratched(np.zeros((64, 64), bool))
     odd_rows = np.indices((64, 64))[0] % 2 == 1
     assert np.array_equal(restorer(photo, mask=odd_rows), restorer(np.array(photo), mask=odd_rows))
-
-
-def night():
-    scene = SCENE * 0.4
-    scene[62:65, 62:65] = 4000
-    return scene
-
-
-def test_a_bright_light_does_not_spread_stripes(restorer):
-    truth, photo = night().clip(0, 255).astype(np.uint8), recorded(shaken(night()), 1)
-    around = np.zeros((128, 128), bool)
-    around[44:84, 44:84] = True
-    around[57:70, 57:70] = False
-    result = restorer(photo, kernel=SHAKE)
-    assert psnr(truth[around], result[around]) > psnr(truth[around], photo[around]) + 3
-    assert (result[photo == 255] == 255).all()
-
-
-def test_only_what_was_brighter_than_white_is_overexposed(monkeypatch):
-    def marked(scene):
-        pixels = as_photo(recorded(shaken(scene))).pixels
-        return overexposure.overexposed(
-            pixels, read_kernel(SHAKE), torch.zeros_like(pixels[0]).bool()
-        )
-
-    assert not marked(np.array(page(255))).any()
-    assert not marked((SCENE * 2.0).clip(0, 255)).any()
-    whole = marked(night())
-    assert 9 < whole.sum() < 400
-    monkeypatch.setattr(overexposure, "BAND", 9)
-    assert torch.equal(marked(night()), whole)
 
 
 @pytest.mark.parametrize(

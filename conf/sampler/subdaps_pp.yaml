@@ -11,4 +11,4 @@ tau: # Table 5.
 corrector: true
 iterations: {default: null, nonlinear_blur: 100} # null is 10, or 20 in the printed variant.
 variant: authors # authors or printed
-max_restart_error: {default: 0.02, hdr: 1.0} # See docs/methods.md. 1 is the authors' code.
+max_restart_error: {default: 0.02, hdr: {default: 0.02, eval: 1.0}} # 1 is the authors' code; see docs/methods.md.

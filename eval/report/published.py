@@ -19,7 +19,7 @@ PAPER_PRIORS = {
 def published_scores(settings: dict[str, Any]) -> dict[str, float]:
     """Empty unless the data set, prior, measurement and sampler are the paper's."""
     dataset, task, prior = settings["dataset"], settings["task"], settings["prior"]
-    situation = Situation(settings["sampler"]["name"], task=task, dataset=dataset)
+    situation = Situation(settings["sampler"]["name"], task=task, dataset=dataset, command="eval")
     if (
         settings["size"] != PAPER_SIZES.get(dataset, 0)
         or prior["name"] not in PAPER_PRIORS[dataset]

@@ -58,20 +58,23 @@ def bicubic(draw: Draw, factor: int = 4) -> Separable:
     return reduction(draw, reduced_size(draw.size, factor), factor)
 
 
-def reduction(draw: Draw, output: Size, factor: float) -> Separable:
-    """`bicubic` by any factor. The two grids share their top left corner."""
+def reduction(draw: Draw, output: Size, factor: float, width: float = 1) -> Separable:
+    """`bicubic` by any factor. The two grids share their top left corner.
+
+    The filter is `width` output pixels wide, but at least one input pixel, which only interpolates.
+    """
     rows, columns = (
-        _cubic_matrix(length, count, factor).to(draw.device, draw.dtype)
+        _cubic_matrix(length, count, factor, max(1, width * factor)).to(draw.device, draw.dtype)
         for length, count in zip(draw.size, output, strict=True)
     )
     return Separable(rows, columns, factor)
 
 
-def _cubic_matrix(length: int, count: int, factor: float) -> Tensor:
+def _cubic_matrix(length: int, count: int, factor: float, width: float) -> Tensor:
     centres = (torch.arange(count, dtype=torch.float64)[:, None] + 0.5) * factor - 0.5
-    reach = math.ceil(2 * factor)
+    reach = math.ceil(2 * width)
     sources = centres.floor().long() + torch.arange(-reach, reach + 1)
-    d = ((sources - centres) / factor).abs()
+    d = ((sources - centres) / width).abs()
     near, far = (1.5 * d - 2.5) * d**2 + 1, ((2.5 - 0.5 * d) * d - 4) * d + 2
     taps = torch.where(d <= 1, near, torch.where(d < 2, far, 0))
     matrix = taps.new_zeros(count, length)

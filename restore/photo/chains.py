@@ -1,22 +1,35 @@
 """A fast solve for a blur that comes with a reduction or with holes."""
 
+import math
+
 import torch
 from torch import Tensor
 
-from restore.operators.base import SOLVE_ITERATIONS, SOLVE_TOLERANCE, LinearChain, LinearOperator
+from restore.operators.base import (
+    SOLVE_ITERATIONS,
+    SOLVE_TOLERANCE,
+    LinearChain,
+    LinearOperator,
+    Operator,
+)
 from restore.operators.blur import CroppingConvolution, circulant_inverse
-from restore.operators.masks import Mask
 from restore.solvers.conjugate_gradient import Weight, conjugate_gradient
 
 
 class BlurChain(LinearChain):
-    """Solved among measurements, where A A^T is nearly a filter: `gain` times that of the blur."""
+    """Solved among measurements, where A A^T is nearly a filter: that of `blur`, over the number of
+    the image's pixels that are averaged into one of those that it blurs."""
 
     def __init__(
-        self, first: LinearOperator, second: LinearOperator, blur: CroppingConvolution, gain: float
+        self, first: LinearOperator, second: LinearOperator, blur: CroppingConvolution
     ) -> None:
         super().__init__(first, second)
-        self.blur, self.gain = blur, gain
+        self.blur, self.gain = blur, math.prod(blur.size) / math.prod(self.size)
+
+    def then(self, following: Operator) -> Operator:
+        if following.linear and following.pointwise:
+            return BlurChain(self, following.as_linear(), self.blur)
+        return super().then(following)
 
     def solve(
         self,
@@ -27,7 +40,7 @@ class BlurChain(LinearChain):
     ) -> Tensor:
         grid = self.blur.grid
         inverse = circulant_inverse(self.gain * self.blur.circulant_power(grid) + c, grid)
-        kept = self.second.kept if isinstance(self.second, Mask) else torch.ones_like(r)
+        kept = self.second(torch.ones_like(r)) if self.second.pointwise else 1
 
         def precondition(v: Tensor) -> Tensor:
             return kept * inverse(kept * v)

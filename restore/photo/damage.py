@@ -48,7 +48,11 @@ class Damage:
     ) -> tuple[Operator, Tensor]:
         """The operator and the measurement of equally large windows of `first_guess`'s result."""
         y = torch.stack([guess[:, rows, columns] for rows, columns in windows]).to(device)
-        tiles, sizes = Tiles(windows, y), [size_of(y)]
+        own_noise = math.hypot(*(harm.own_noise for harm in self.harms))
+        tiles, sizes = Tiles(windows, y, own_noise), [size_of(y)]
+        for harm in self.harms:
+            tiles = harm.corrected(tiles)
+        y = tiles.pixels
         if not self.harms:
             return operators.identity(tiles.draw(sizes[0])), y
         for harm in reversed(self.harms):
@@ -58,6 +62,11 @@ class Damage:
         for harm, size in zip(self.harms[1:], sizes[2:], strict=True):
             operator = harm.after(operator, size, tiles)
         return operator, y
+
+    def settled(self, pixels: Tensor) -> Tensor:
+        for harm in reversed(self.harms):
+            pixels = harm.settled(pixels)
+        return pixels
 
     def in_frame(self, scenes: Tensor, size: Size) -> Tensor:
         """The part of restored `size` that lay inside the frame."""

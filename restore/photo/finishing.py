@@ -20,6 +20,7 @@ def finished(prepared: Prepared, pixels: Tensor) -> Photo:
         # The sampler took the noise to be higher, and a denoiser's step grows with the variance.
         weight, hidden = torch.tensor(1 - (prepared.sigma / MIN_NOISE) ** 2), omissions.hidden
         pixels.lerp_(photo.pixels, weight if hidden is None else weight * ~hidden)
+    pixels = damage.settled(pixels)
     if omissions.ignored is not None:
         _put_back(pixels, photo, omissions.ignored)
     if photo.grey:

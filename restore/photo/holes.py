@@ -15,6 +15,8 @@ COLOUR_REACH = 4
 class Holes(Mask):
     """A mask that carries a first guess at what it hides."""
 
+    guess_is_given = True
+
     def __init__(self, kept: Tensor, guess: Tensor) -> None:
         super().__init__(kept)
         self.guess = guess

@@ -8,7 +8,6 @@ from torch import Tensor
 from restore.errors import require
 from restore.files.photo import Photo
 from restore.maths.scaling import size_of
-from restore.photo.overexposure import overexposed
 from restore.photo.patterns import read_mask
 from restore.photo.request import Request
 
@@ -20,7 +19,7 @@ class Omissions:
     hidden: Tensor | None = None
     """Holes, which are filled in."""
     ignored: Tensor | None = None
-    """Pixels that would mislead: invisible, overexposed or outlying ones. They stay as they are."""
+    """Pixels that would mislead: invisible or outlying ones. They stay as they are."""
     fills_alpha: bool = False
     """The photo's transparency marks its holes, so the result is opaque."""
 
@@ -43,15 +42,11 @@ class Omissions:
         require(photo.alpha.any(), "The photo is wholly transparent. Save it without alpha.")
         return cls(ignored=photo.alpha == 0)
 
-    def with_overexposed(self, photo: Photo, kernel: Tensor) -> "Omissions":
-        nothing = torch.zeros(size_of(photo.pixels), dtype=torch.bool)
-        ignored = nothing if self.ignored is None else self.ignored
-        hidden = nothing if self.hidden is None else self.hidden
-        if self.hidden is not None and photo.alpha is not None:
-            ignored = photo.alpha == 0
-        return self.ignoring(
-            (ignored | overexposed(photo.pixels, kernel, ignored | hidden)) & ~hidden
-        )
+    def with_invisible(self, photo: Photo) -> "Omissions":
+        """A blur mixes transparent pixels with their neighbours, also where a mask is given."""
+        if self.hidden is None or photo.alpha is None:
+            return self
+        return self.ignoring((photo.alpha == 0) & ~self.hidden)
 
     def ignoring(self, more: Tensor) -> "Omissions":
         if not more.any():

@@ -145,7 +145,7 @@ def _channels(source: Pattern, role: str) -> tuple[Tensor, Tensor | None]:
         path = Path(source)
         require(path.is_file(), f"There is no {role} file {path}.")
         if path.suffix.lower() != ".npy":
-            return _visible(read_photo(path, needs_white=False))
+            return _visible(read_photo(path, needs_white=False), role)
         try:
             source = np.load(path, allow_pickle=False)
         except (ValueError, EOFError) as error:
@@ -153,7 +153,7 @@ def _channels(source: Pattern, role: str) -> tuple[Tensor, Tensor | None]:
                 f"Cannot read {path}: {first_line(error)}. Save it with numpy.save."
             ) from error
     if isinstance(source, Image.Image):
-        return _visible(as_photo(source.convert("F") if source.mode == "I" else source))
+        return _visible(as_photo(source.convert("F") if source.mode == "I" else source), role)
     if isinstance(source, Tensor):
         source = source.detach().cpu()
         source = (source.float() if source.is_floating_point() else source).numpy()
@@ -173,6 +173,11 @@ def _channels(source: Pattern, role: str) -> tuple[Tensor, Tensor | None]:
     return torch.from_numpy(planes.astype(np.float32)), None
 
 
-def _visible(photo: Photo) -> tuple[Tensor, Tensor | None]:
+def _visible(photo: Photo, role: str) -> tuple[Tensor, Tensor | None]:
     values = photo.pixels.add(1).mul_(width_of(photo.span) / 2).add_(photo.span[0])
+    if role == "kernel" and photo.jpeg and photo.grey:
+        from restore.photo.ripples import without_ripples  # Late, since scipy is slow to import.
+
+        levels = without_ripples((255 * values[0]).round().double().numpy(), photo.jpeg, MAX_KERNEL)
+        values = torch.from_numpy(levels / 255).float()[None]
     return values if photo.alpha is None else values * photo.alpha, photo.alpha

@@ -18,6 +18,7 @@ from restore.photo.harms import Blur, Clipping, Gaps, Harm, Reduction
 from restore.photo.holes import without_bleeding
 from restore.photo.noise_level import estimate_noise
 from restore.photo.omissions import Omissions
+from restore.photo.overexposure import Overexposure
 from restore.photo.request import Request
 from restore.run import MIN_NOISE
 
@@ -78,7 +79,7 @@ def prepare(photo: Photo, request: Request, knows_jpeg: bool = False) -> Prepare
     )
     kernel, omissions = stated_kernel(request), Omissions.of(photo, request)
     if kernel is not None:
-        omissions = omissions.with_overexposed(photo, kernel)
+        omissions = omissions.with_invisible(photo)
     full_span, deep = photo.span, not on_byte_levels(photo.pixels)
     if deep and request.task not in NONLINEAR_TASKS:
         omissions = omissions.ignoring(outliers(photo, omissions.unknown, ROOM, kernel is not None))
@@ -92,7 +93,7 @@ def prepare(photo: Photo, request: Request, knows_jpeg: bool = False) -> Prepare
         sigma = max(estimate, gain * DEEP_LEVEL if deep else BYTE_LEVEL)
     else:
         sigma = gain * float(request.noise) * sigma_per_noise(photo)
-    harms = list(_harms(request, kernel, omissions))
+    harms = list(_harms(photo, request, kernel, omissions, sigma))
     if request.task == "jpeg":
         harms.append(compression := _required_compression(photo))
         sigma = sigma if knows_jpeg else math.hypot(sigma, compression.own_noise)
@@ -112,14 +113,20 @@ def _required_compression(photo: Photo) -> Compression:
     )
 
 
-def _harms(request: Request, kernel: Tensor | None, omissions: Omissions) -> Iterator[Harm]:
+def _harms(
+    photo: Photo, request: Request, kernel: Tensor | None, omissions: Omissions, sigma: float
+) -> Iterator[Harm]:
     """The reduction is first, so that a kernel counts in the photo's pixels, as a mask does."""
     if (scale := request.exact_scale) > 1:
-        yield Reduction(scale)
+        blurred = kernel is not None and kernel.numel() > 1  # A blur wipes out the signs.
+        yield Reduction(scale) if blurred else Reduction.of(photo.pixels, scale, omissions.unknown)
     if kernel is not None:
         # The frame must start on a whole pixel of the enlarged scene.
         rows, columns = (-margin % scale.denominator for margin in Blur(kernel).margins)
-        yield Blur(F.pad(kernel, (columns, columns, rows, rows)), request.task == "gamma_blur")
+        blur = Blur(F.pad(kernel, (columns, columns, rows, rows)), request.task == "gamma_blur")
+        yield from filter(
+            None, [blur, Overexposure.of(photo.pixels, blur, sigma, omissions.unknown)]
+        )
     if request.task == "hdr":
         yield Clipping()
     # Only deblurring is misled by a smooth filling in place of the ignored pixels.
