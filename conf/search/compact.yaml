@@ -1,6 +1,6 @@
 # @package _global_
 # The searches behind the baselines' `compact` settings; see docs/tuning.md. They were run with
-# tuning.root=[FACES,PHOTOS], folders of FFHQ and ImageNet images that no result uses.
+# tuning.root=[FACES,PHOTOS]: one FFHQ face and ILSVRC2012_val_00000258, which no result uses.
 tuning:
   name: compact
   images: 2

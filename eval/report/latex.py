@@ -35,7 +35,7 @@ def latex(tables: list[Table], remarks: list[str]) -> str:
             *(_row(map(_cell, row)) for row in table.rows),
             r"\bottomrule\end{tabular}",
         ]
-        lines += [*_float("table", table.title, table.note, body), r"\clearpage", ""]
+        lines += [*_float("table", table.title, table.note, body), ""]
     if remarks:
         lines += [r"\begin{itemize}", *(rf"\item {_text(r)}" for r in remarks), r"\end{itemize}"]
     return "\n".join(lines) + "\n"
