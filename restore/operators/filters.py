@@ -87,7 +87,9 @@ class Convolution(LinearOperator):
     def conjugate_steps(
         self, y: Tensor, estimate: Tensor, weight: float, iterations: int
     ) -> Tensor:
-        return (self.in_band(1) or super()).conjugate_steps(y, estimate, weight, iterations)
+        band = self.in_band(1)
+        steps = band.conjugate_steps if band else super().conjugate_steps
+        return steps(y, estimate, weight, iterations)
 
     def in_band(self, scale: int) -> BandLimited | None:
         """A(U x) in few dimensions, for a kernel that is smooth and symmetric enough."""
@@ -165,8 +167,9 @@ class _ReducedConvolution(LinearChain):
     def conjugate_steps(
         self, y: Tensor, estimate: Tensor, weight: float, iterations: int
     ) -> Tensor:
-        fewest = self.second.in_band(self.first.scale) or super()
-        return fewest.conjugate_steps(y, estimate, weight, iterations)
+        band = self.second.in_band(self.first.scale)
+        steps = band.conjugate_steps if band else super().conjugate_steps
+        return steps(y, estimate, weight, iterations)
 
 
 def fast_length(length: int, odd_parts: tuple[int, ...] = (1, 3, 5)) -> int:

@@ -14,7 +14,7 @@ from restore.engine.convolutions.winograd import WINOGRAD
 from restore.engine.settings import EngineSettings
 from restore.priors import Prior
 
-LEAST_CALL = 64 * 96**2
+LEAST_CALL = 128 * 64**2
 """Pixels times the network's width. In a smaller call, few layers suit any kernel."""
 LEAST_IMAGE = 64**2 * 192**2
 """Pixels times the square of the width. A smaller image does not repay the race and the check."""
