@@ -63,10 +63,11 @@ def recorded(picture: Image.Image, rng: np.random.Generator) -> Tensor:
 
 
 def example(photos: Sequence[Image.Image], rng: np.random.Generator) -> tuple[Tensor, float, int]:
-    way, photo = str(rng.choice(list(SHARES), p=list(SHARES.values()))), rng.integers(len(photos))
+    way = str(rng.choice(list(SHARES), p=list(SHARES.values())))
+    photo = photos[int(rng.integers(len(photos)))]
     scale = float(rng.choice([1.5, 2, 2, 2, 3, 4, 4, *(1.1 * 6 ** rng.random(3))]))
     # The more detailed of two, since such patches decide.
-    parts = [reduced(photos[photo], way, scale, rng) for _ in range(2)]
+    parts = [reduced(photo, way, scale, rng) for _ in range(2)]
     best = max(parts, key=lambda part: float(detail(torch.tensor(np.array(part)).float()).sum()))
     return recorded(best, rng), scale, list(Smoothing).index(smoothing(way, scale))
 
@@ -76,7 +77,7 @@ def trained(photos: Sequence[Image.Image], examples: int = 40_000, epochs: int =
     torch.manual_seed(0)
     drawn = list(zip(*(example(photos, rng) for _ in range(examples)), strict=True))
     patches, scales, kinds = torch.stack(drawn[0]), torch.tensor(drawn[1]), torch.tensor(drawn[2])
-    judge = Judge().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    judge = Judge().to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(judge.parameters(), weight_decay=0.02)
     steps = epochs * math.ceil(examples / BATCH)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, steps)

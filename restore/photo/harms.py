@@ -109,8 +109,8 @@ class Reduction(Harm):
         if self.smoothing is not Smoothing.NONE:
             return pixels
         reach = math.ceil(self.scale)
-        taps = (torch.arange(-reach, reach + 1) / (PLACE_DOUBT * float(self.scale))).square()
-        taps = (-taps / 2).softmax(dim=0).tolist()
+        offsets = torch.arange(-reach, reach + 1) / (PLACE_DOUBT * float(self.scale))
+        taps = (-offsets.square() / 2).softmax(dim=0).tolist()
         for plane in pixels:
             for lines in (plane, plane.T):
                 padded = F.pad(lines, (reach, reach), "replicate")
