@@ -79,7 +79,9 @@ def has_native_bfloat16(device: torch.device) -> bool:
     """Whether the hardware multiplies bfloat16 itself. Emulating it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    has_instructions = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    # ONEDNN_MAX_CPU_ISA can forbid them.
+    return has_instructions and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def fast_layout(device: torch.device) -> torch.memory_format:
