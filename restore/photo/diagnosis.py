@@ -38,7 +38,8 @@ def examine(photo: Photo, request: Request, knows_jpeg: bool) -> Diagnosis:
     elif (blur := page.damage.find(Blur)) and not request.force:
         _check(blur.kernel, *_evidence(page))
     if found is not None:
-        task = "motion_blur" if request.task == AUTO else request.task
+        stated = "motion_blur" if request.task == AUTO else request.task
+        task = "gamma_blur" if found.blur.in_light else stated
         page = prepare(photo, replace(request, task=task, kernel=found.kernel), knows_jpeg)
     return Diagnosis(page, Findings.of(page, request, found))
 

@@ -8,13 +8,11 @@ from torch import Tensor, fft
 
 from restore.maths.scaling import Size, dilate, size_of
 from restore.operators.blur import FAST_ODD_PARTS, fast_length
-from restore.photo.blind.sample import Sample
+from restore.photo.blind.sample import RIM, Sample
 
 SEAM = 8
 """Pixels between opposite borders, beyond the kernel's reach."""
 STIFFENING, STIFFEST = 3, 40
-MOST_AVOIDED = 0.35
-"""Where more of a sample is near white, it is paper or sky rather than lights."""
 
 
 class Canvas:
@@ -32,10 +30,7 @@ class Canvas:
         self.roughness = 4 * ((math.pi * down).sin() ** 2 + (math.pi * across).sin() ** 2)
         self.known = self.laid(~sample.missing)
 
-        lights = dilate(sample.white, 2)
-        near_lights = dilate(lights, reach)
-        if near_lights.float().mean() > MOST_AVOIDED:
-            lights, near_lights = torch.zeros_like(lights), sample.white
+        lights, near_lights = sample.lights(RIM), sample.lights(RIM + reach) | sample.white
         top, left = (extent // 2 + 1 for extent in kernel_size)
         inner = torch.zeros_like(lights)
         inner[top:-top, left:-left] = True

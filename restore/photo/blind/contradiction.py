@@ -1,25 +1,24 @@
 """Whether a photo can have the blur that a user states."""
 
 import math
-from dataclasses import replace
 
 import torch
 from torch import Tensor, fft
 
 from restore.maths.scaling import size_of
-from restore.operators.nonlinear import ToLight
 from restore.photo.blind.canvas import Canvas, gradients, steepness
 from restore.photo.blind.lenses import Spectrum
 from restore.photo.blind.sample import Sample
 from restore.photo.blind.shake import MOST_SIDE
 from restore.photo.blind.shapes import centred, width_of
 from restore.photo.blind.trial import Trial
+from restore.photo.harms import Blur
 
 LEAST_SIDE = 64
 FLIP_SIDE, FLIP_PRICE, RAMP = 256, 0.2, 20
 SUSPICIOUS, CLEAR = 0.015, 0.05
 """By how much a rival must lead in a quick test, and then in the trial."""
-TRIAL_WIDTH, ADDED_NOISE = 16, 0.01
+KERNELS_WIDTH, ADDED_NOISE = 16, 0.01
 
 
 def contradicts(photo: Sample, kernel: Tensor, noise: float) -> bool:
@@ -28,8 +27,7 @@ def contradicts(photo: Sample, kernel: Tensor, noise: float) -> bool:
         return False
     kernel = centred(kernel, 0, max(kernel.shape))
     sample = photo.best_part(MOST_SIDE)
-    light = replace(sample, brightness=ToLight(size_of(sample.brightness))(sample.brightness))
-    return _beaten(sample, kernel, noise) and _beaten(light, kernel, noise)
+    return _beaten(sample, kernel, noise) and _beaten(sample.in_light(), kernel, noise)
 
 
 def _beaten(sample: Sample, kernel: Tensor, noise: float) -> bool:
@@ -49,8 +47,8 @@ def _beaten(sample: Sample, kernel: Tensor, noise: float) -> bool:
         rivals.append(turned)
     if not rivals:
         return False
-    trial = Trial(sample, noise, max(1, width / TRIAL_WIDTH), ADDED_NOISE)
-    return trial.surprise(kernel) > min(map(trial.surprise, rivals)) + CLEAR
+    trial = Trial(sample, noise, max(1, width / KERNELS_WIDTH), ADDED_NOISE)
+    return trial.surprise(Blur(kernel)) > min(trial.surprise(Blur(k)) for k in rivals) + CLEAR
 
 
 def _cost_of_edges(sample: Sample, kernel: Tensor) -> float:

@@ -1,5 +1,6 @@
 """Choosing among a shake, a lens's blur and no blur."""
 
+import math
 from statistics import median
 from typing import NamedTuple
 
@@ -12,14 +13,14 @@ from restore.photo.blind.sample import Sample
 from restore.photo.blind.shake import MOST_SIDE, STYLES, polished, side_for, traced
 from restore.photo.blind.shapes import no_blur, width_of
 from restore.photo.blind.sharpness import sharpness
-from restore.photo.blind.trial import Trial, refitted
+from restore.photo.blind.trial import TRIAL_WIDTH, Trial, refitted
+from restore.photo.harms import Blur
 
 LEAST_SIDE = 40
 REGION = 1024
-TRIAL_WIDTH = 11
-"""A trial is made so much smaller that its kernels are about this wide."""
 SHAKE_LEAD = 0.02
 """By how much a shake, which is free to take any shape, must beat a lens in the trial."""
+LIGHT_LEAD = 0.01
 
 
 class Bar(NamedTuple):
@@ -31,20 +32,25 @@ class Bar(NamedTuple):
     soft_width: float
     """Of a Gaussian, which a soft scene imitates."""
     signature: float
-    """How much better than any Gaussian a shake or a disc must explain the spectrum."""
+    """How much better than any Gaussian a disc must explain the spectrum. For a shake, its lead in
+    the trial counts too."""
 
 
-ASKED, UNASKED = Bar(2, 0.02, 4.5, 3.6, 0.01), Bar(0.57, 0.08, 4.5, 6.3, 0.07)
+ASKED, UNASKED = Bar(math.inf, 0.02, 4.5, 3.6, 0.02), Bar(0.7, 0.08, 6, 6.3, 0.1)
 
 
 class Estimate(NamedTuple):
-    kernel: Tensor
+    blur: Blur
     lens: Lens | None = None
 
+    @property
+    def kernel(self) -> Tensor:
+        return self.blur.kernel
+
     def __str__(self) -> str:
-        if self.lens is not None:
-            return str(self.lens)
-        return f"a shake of {self.kernel.shape[1]}x{self.kernel.shape[0]} pixels"
+        rows, columns = self.kernel.shape
+        shape = self.lens or f"a shake of {columns}x{rows} pixels"
+        return f"{shape} in linear light" if self.blur.in_light else str(shape)
 
 
 def estimate_blur(photo: Sample, noise: float, asked: bool) -> Estimate | None:
@@ -62,19 +68,33 @@ def estimate_blur(photo: Sample, noise: float, asked: bool) -> Estimate | None:
     rings = softs_surprise - discs_surprise > bar.signature
     lens, clear = (disc, bar.width) if rings else (soft, bar.soft_width)
 
-    shakes = [traced(region, noise, style) for style in STYLES]
-    trial = Trial(region, noise, max(1, median(map(width_of, shakes)) / TRIAL_WIDTH))
-    shake = polished(region, min(shakes, key=trial.surprise), noise)
-    to_beat, lenses_surprise = (
-        trial.surprise(no_blur()) - bar.trial_gain,
-        trial.surprise(lens.kernel()),
-    )
+    samples = {False: region, True: region.in_light()}
+    roughs = [Blur(traced(samples[s.in_light], noise, s), s.in_light) for s in STYLES]
+    widths = [width_of(rough.kernel) for rough in roughs]
+    if median(widths) < bar.width and lens.width < clear:
+        return None
+
+    trial = Trial(region, noise, max(1, median(widths) / TRIAL_WIDTH))
+    to_beat = trial.surprise(Blur(no_blur())) - bar.trial_gain
+    lenses_surprise = trial.surprise(Blur(lens.kernel()))
+    rough = min(roughs, key=trial.surprise).kernel
+    stored, light = (polished(sample, rough, noise) for sample in samples.values())
+    shake, shakes_surprise = _either(trial, Blur(stored), Blur(light, in_light=True))
+    lead = lenses_surprise - shakes_surprise
     if (
-        width_of(shake) >= bar.width
-        and spectrum.excess(soft.kernel(), shake) > bar.signature
-        and trial.surprise(shake) < min(to_beat, lenses_surprise - SHAKE_LEAD)
+        shakes_surprise < to_beat
+        and width_of(shake.kernel) >= bar.width
+        and lead > SHAKE_LEAD
+        and lead + max(0, spectrum.excess(soft.kernel(), shake.kernel)) > bar.signature
     ):
-        return Estimate(refitted(region.best_part(side_for(shake)), shake, noise))
-    if lens.width >= clear and lenses_surprise < to_beat:
-        return Estimate(lens.kernel(), lens)
-    return None
+        return Estimate(refitted(region.best_part(side_for(shake.kernel)), shake, noise))
+    if lens.width < clear:
+        return None
+    blur, lenses_surprise = _either(trial, Blur(lens.kernel()), Blur(lens.kernel(), in_light=True))
+    return Estimate(blur, lens) if lenses_surprise < to_beat else None
+
+
+def _either(trial: Trial, stored: Blur, light: Blur) -> tuple[Blur, float]:
+    """Programs blur the stored values, and cameras blur the light. The first is quicker to undo."""
+    plain, physical = trial.surprise(stored), trial.surprise(light)
+    return (light, physical) if physical < plain - LIGHT_LEAD else (stored, plain)

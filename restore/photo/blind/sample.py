@@ -1,6 +1,6 @@
 """The part of a photo that is analysed, at each size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -8,10 +8,10 @@ from torch import Tensor
 
 from restore.maths.scaling import block_mean, dilate, size_of
 from restore.maths.tiling import Window
+from restore.operators.nonlinear import ToLight
 
 WHITE = 0.97
-MOST_LIGHTS = 0.2
-"""Where more of a sample is near white, it is paper or sky."""
+RIM, MOST_LIGHTS = 2, 0.45
 CELL = 8
 """Windows start at multiples of this many pixels."""
 
@@ -31,11 +31,13 @@ class Sample:
         missing = torch.zeros_like(white) if missing is None else missing
         return cls(pixels.mean(dim=0), missing, white & ~missing)
 
-    @property
-    def unreliable(self) -> Tensor:
-        """What is missing, and clipped lights with their rims."""
-        lights = dilate(self.white, 2)
-        return self.missing | (lights & (lights.float().mean() < MOST_LIGHTS))
+    def lights(self, reach: int) -> Tensor:
+        """What lies within `reach` of a clipped light. If that is much, it is paper or sky."""
+        near = dilate(self.white, reach)
+        return near & (near.float().mean() < MOST_LIGHTS)
+
+    def in_light(self) -> "Sample":
+        return replace(self, brightness=as_light(self.brightness))
 
     def reduced(self, factor: float) -> "Sample":
         if factor == 1:
@@ -67,3 +69,8 @@ class Sample:
             for cell, length in zip(corner, size_of(self.brightness), strict=True)
         )
         return slice(top, top + side), slice(left, left + side)
+
+
+def as_light(plane: Tensor) -> Tensor:
+    """Linear light, from -1 to 1."""
+    return 2 * ToLight(size_of(plane))(plane) - 1

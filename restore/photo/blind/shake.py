@@ -22,12 +22,14 @@ class Style(NamedTuple):
     faintest: float = 0.03
     coarsest_side: int = 30
     rounds: int = 6
+    in_light: bool = False
 
 
 STYLES = (
     Style(0.5, 0.15, 0.7, Fit(0.02, 2)),
-    Style(0.9, 0.25, 0.7, Fit(0.05, 1), 0.05, coarsest_side=44),
     Style(0.3, 0.1, 0.5, Fit(0.02, 1, tilt=0.2), 0.04, coarsest_side=26, rounds=8),
+    Style(0.5, 0.15, 0.7, Fit(0.02, 2), in_light=True),
+    Style(0.9, 0.25, 0.7, Fit(0.05, 1), 0.05, coarsest_side=44, in_light=True),
 )
 """No one style suits all pictures, so each traces its own kernel."""
 POLISH = Style(0.2, 0.06, 0.4, Fit(0.02, 0.5, 0.04, iterations=30), 0.025, rounds=10)
