@@ -10,9 +10,11 @@ from helpers import face, make_draw, preset, randn, rms
 from hypothesis import given
 from hypothesis import strategies as st
 
+from eval.bench import costs
 from restore import RestoreError
 from restore.engine import REFERENCE, Engine, EngineSettings, convolutions, fast_denoiser
 from restore.engine.convolutions import INT8, WINOGRAD, choice, int8, routed
+from restore.engine.devices import CPU
 from restore.operators import random_mask
 from restore.priors import load_adm, load_compact
 from restore.samplers import DPS, SubDAPSPlusPlus
@@ -155,6 +157,12 @@ def test_int8_gives_way_where_it_would_cost_quality(winner):
     engine.denoiser(face(32), 0.002, 1)
     assert engine.precision == "float32+winograd"
     assert "change to the image" in engine.dropped["int8"]
+
+
+def test_the_benchmark_has_a_limit_for_each_kernel(monkeypatch):
+    monkeypatch.setattr(costs, "seconds_each", lambda work, device: work().shape[-1] / 256)
+    for precision in ("float32+winograd", "float32+int8"):
+        assert costs.convolution_rate.__wrapped__(CPU, precision) == 18 * (128 * 256) ** 2
 
 
 def test_a_kernel_that_cannot_run_loses_the_race():
