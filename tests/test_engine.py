@@ -63,7 +63,7 @@ def test_it_runs_the_denoiser_that_it_is_handed():
 def test_python_and_the_command_line_mean_the_same_engines():
     assert preset("engine", "auto") == EngineSettings()
     assert preset("engine", "reference") == REFERENCE
-    assert EngineSettings("auto", "float32", 1, False, False, False) == REFERENCE
+    assert EngineSettings("auto", "float32", 1, False, False, False, False) == REFERENCE
 
 
 @pytest.mark.parametrize(
