@@ -1,25 +1,26 @@
 """Blind deblurring: the sampler gets the blur that the photo command finds in the measurement."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from eval.metrics.alignment import kernel_similarity
-from restore import Restorer
-from restore.files.digests import json_digest
-from restore.files.photo import Photo
+from restore.files.digests import file_digest, json_digest
 from restore.jobs.code import package_digest
 from restore.maths.colour import RGB
 from restore.maths.scaling import size_of
 from restore.operators import Operator
 from restore.operators.blur import convolution
-from restore.photo.request import Request
+from restore.photo.blind.estimate import estimate_blur
+from restore.photo.blind.sample import Sample
+from restore.photo.blind.shapes import no_blur
+from restore.priors.loading import TURBO_WEIGHTS
+from restore.run import MIN_NOISE
 
 BLURS = ("motion_blur", "gaussian_blur")
-_ESTIMATOR_CODE = package_digest("restore.photo")
+_ESTIMATOR_CODE = list(map(package_digest, ("restore.photo", "restore.samplers.turbo")))
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,15 @@ class FoundBlur:
     """For each image, the true kernel beside the estimate."""
 
 
-def estimator_digest(device: torch.device) -> str:
-    restorer = _restorer(str(device))
-    method = repr(restorer.method.sampler("motion_blur")), restorer.method.kind.revision
-    return json_digest([_ESTIMATOR_CODE, method, restorer.engine.prior.digest])[:16]
+def estimator_digest() -> str:
+    return json_digest([_ESTIMATOR_CODE, file_digest(TURBO_WEIGHTS)])[:16]
 
 
 def estimate_kernel(measured: Tensor, noise_sigma: float) -> Tensor:
     """As `python -m restore --kernel auto`, so all samplers and priors get the same estimate."""
-    request = Request(kernel="auto", noise=min(0.5, noise_sigma / 2))
-    photo = Photo(measured.clamp(-1, 1).cpu())
-    return _restorer(str(measured.device)).examine(photo, request).kernel
+    noise_of_grey = max(noise_sigma, MIN_NOISE) / len(measured) ** 0.5
+    found = estimate_blur(Sample.of(measured.cpu(), None), noise_of_grey, asked=True)
+    return found.kernel if found else no_blur()
 
 
 def find_blur(true: Operator, y: Tensor, noise_sigma: float) -> FoundBlur:
@@ -63,11 +62,6 @@ def find_blur(true: Operator, y: Tensor, noise_sigma: float) -> FoundBlur:
     shown = torch.stack([2 * kernel / kernel.max() - 1 for kernel in pairs])
     pictures = torch.cat([shown[::2], shown[1::2]], dim=-1)[:, None]
     return FoundBlur(operator, list(map(kernel_similarity, truths, estimates)), pictures)
-
-
-@cache
-def _restorer(device: str) -> Restorer:
-    return Restorer(device=device)
 
 
 def _centred(kernel: Tensor, side: int) -> Tensor:

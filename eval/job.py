@@ -35,6 +35,7 @@ from restore.jobs.identity import is_own
 from restore.jobs.processes import Processes
 from restore.jobs.tracking import check_tracking
 from restore.operators import Operator
+from restore.photo.blind.estimate import LEAST_SIDE
 from restore.priors import Prior
 from restore.samplers import Sampler
 from restore.schedule import usable_scale
@@ -159,11 +160,12 @@ def prepare(
     sampler.check_prior(type(engine.prior))
     settings = deciding_settings(config, sampler, engine.prior, sweep.varied if sweep else ())
     if task.blind:
+        require(smallest >= LEAST_SIDE, f"A blind task needs images of {LEAST_SIDE} pixels a side.")
         if sampler.trained_for_one_operator:
             raise UnsupportedError(
                 f"{type(sampler).__name__} knows its blur, so it cannot be blind."
             )
-        settings["blind"] = estimator_digest(engine.device)
+        settings["blind"] = estimator_digest()
     named = config["output_dir"] and not sweep
     folder = ResultFolder(parent if named else parent / run_name(settings, dataset.root))
     home = folder.path.resolve()

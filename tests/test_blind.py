@@ -74,3 +74,5 @@ def test_a_real_estimate_is_near_the_kernel(tmp_path):
 def test_only_a_blur_can_be_blind(photos, tmp_path):
     with pytest.raises(RestoreError, match="needs the operator motion_blur"):
         run_eval(photos, tmp_path, "+task.blind=true")
+    with pytest.raises(RestoreError, match="40 pixels a side"):
+        run_eval(photos, tmp_path, "task=blind_motion_blur")
