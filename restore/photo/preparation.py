@@ -45,6 +45,8 @@ class Prepared:
     """What the sampler is told: the noise in `photo.pixels`."""
     full_span: Span
     """The photo's span before its contrast was raised."""
+    error: float = 0.0
+    """The estimated noise and compression together, in the units of `sigma`. 0 if unmeasured."""
 
     @property
     def gain(self) -> float:
@@ -54,6 +56,11 @@ class Prepared:
     def noise(self) -> float:
         """As a fraction of the pixel range."""
         return self.sigma / (self.gain * sigma_per_noise(self.photo))
+
+    @property
+    def harmless(self) -> bool:
+        """There is nothing to undo, so the result is the photo, and no sampler need run."""
+        return self.sigma == 0 and not self.damage.harms
 
     def clips(self, result: Tensor) -> bool:
         """Whether sharpening reached an end of the span that is not the true black or white."""
