@@ -12,10 +12,11 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from restore.files.formats.pillow import to_photo
+from restore.files.photo import Photo
 from restore.photo.inputs import as_photo
-from restore.photo.noise_level import blockiness, estimate_noise
-from restore.photo.patterns import read_kernel
-from restore.photo.preparation import sigma_per_noise
+from restore.photo.noise_level import estimate_noise
+from restore.photo.preparation import prepare, sigma_per_noise
+from restore.photo.request import Request
 
 SCENE = data.astronaut()[40:168, 160:288]
 
@@ -45,22 +46,21 @@ def page(paper):
     return image
 
 
-@pytest.mark.parametrize("task", ["denoising", "motion_blur", "super_resolution"])
+@pytest.mark.parametrize("options", [{"task": "denoising"}, {"kernel": SHAKE}, {"scale": 2}])
 @pytest.mark.parametrize("sigma", [0.03, 0.15])
 @pytest.mark.parametrize("gain", [0.6, 1.5])
-def test_white_noise_is_measured_also_beside_clipped_areas(task, sigma, gain):
+def test_white_noise_is_measured_also_beside_clipped_areas(options, sigma, gain):
     smooth = torch.tensor(ndimage.gaussian_filter(face(192)[0].numpy(), (0, 1, 1)))
     noisy = (gain * smooth + sigma * randn(3, 192, 192).float()).clamp(-1, 1)
     noisy[:, :30] = -1
-    kernel = read_kernel(SHAKE) if task == "motion_blur" else None
-    assert estimate_noise(noisy, task, kernel) == pytest.approx(sigma, rel=0.1)
+    assert prepare(Photo(noisy), Request(**options)).sigma == pytest.approx(sigma, rel=0.1)
 
 
 @pytest.mark.parametrize("paper", [255, 235])
 @pytest.mark.parametrize("sigma", [0, 5])
 def test_letters_are_not_taken_for_noise(paper, sigma):
     scan = Image.fromarray(recorded(np.array(page(paper)), sigma))
-    estimate = estimate_noise(to_photo(scan).pixels, "denoising") * 127.5
+    estimate = estimate_noise(to_photo(scan).pixels) * 127.5
     assert 0.7 * sigma <= estimate <= 1.3 * sigma + 0.1
 
 
@@ -70,7 +70,7 @@ def test_shaken_small_print_is_not_taken_for_noise(channels):
     path[np.arange(15), np.arange(15) ** 2 // 14] = 1 / 15
     scan = recorded(ndimage.convolve(np.array(page(235), float), path[..., None])[..., channels], 3)
     photo = as_photo(scan)
-    sigma = estimate_noise(photo.pixels, "motion_blur", read_kernel(path))
+    sigma = estimate_noise(photo.pixels)
     assert 2.5 < 255 * sigma / sigma_per_noise(photo) < 5
 
 
@@ -88,15 +88,6 @@ def test_jpeg_and_a_cameras_noise_are_not_sharpened(restorer, quality, correlati
     assert psnr(SCENE, restorer(photo, blur_sigma=1.5)) > psnr(SCENE, photo) + 1
 
 
-def test_blocks_are_found_in_a_cropped_and_turned_jpeg():
-    photo = recorded(defocused(SCENE, 2))
-    compressed = as_photo(jpeg(photo, 70)).pixels
-    assert blockiness(compressed[:, 3:, 5:].rot90(dims=(1, 2))) == pytest.approx(
-        blockiness(compressed), rel=0.1
-    )
-    assert blockiness(compressed) > 0.03 > 3 * blockiness(as_photo(photo).pixels)
-
-
 def scratched(mask, **options):
     """A file, and the scene in it before white scratches."""
     scene = data.coffee()[200:264, 60:124]
@@ -109,12 +100,15 @@ SCRATCH = np.abs(np.subtract(*np.indices((64, 64)))) < 2
 
 
 @pytest.mark.parametrize("subsampling", ["4:2:0", "4:2:2"])
-def test_a_scratch_in_a_jpeg_leaves_no_tinted_line(restorer, subsampling):
+def test_a_scratch_in_a_jpeg_leaves_no_tinted_line(restorer, subsampling, monkeypatch):
     photo, scene = scratched(SCRATCH, subsampling=subsampling)
     near = ndimage.binary_dilation(SCRATCH, iterations=3)
     as_file = np.array(restorer(photo, mask=SCRATCH))
     as_pixels = restorer(np.array(photo), mask=SCRATCH)
-    assert psnr(scene[near], as_file[near]) > psnr(scene[near], as_pixels[near]) + 2
+    monkeypatch.setattr("restore.photo.compression.find_traces", lambda *_: None)
+    unaware = restorer(np.array(photo), mask=SCRATCH)
+    for result in (as_file, as_pixels):
+        assert psnr(scene[near], result[near]) > psnr(scene[near], unaware[near]) + 2
 
 
 def test_a_jpegs_rim_is_kept_when_its_colour_is_exact_or_there_is_no_noise(restorer):

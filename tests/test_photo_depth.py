@@ -44,7 +44,7 @@ def test_a_star_may_sharpen_far_beyond_the_range_of_its_blur(restorer):
     sky, streak = np.full((32, 32), 100.0), np.eye(9) / 9
     sky[16, 16] = 9000
     result = restorer(recorded(ndimage.convolve(sky, streak), 2), kernel=streak)
-    assert result[16, 16] == pytest.approx(9000, rel=0.3)
+    assert int(result[16, 16]) == pytest.approx(9000, rel=0.3)
 
 
 def test_noise_below_an_8_bit_level_is_not_overestimated(restorer):

@@ -58,7 +58,8 @@ def test_a_zero_shot_sampler_undoes_it_too():
     assert psnr(SCENE, np.array(result)) > psnr(SCENE, np.array(photo)) + 0.3
 
 
-def test_denoising_a_file_beats_denoising_its_pixels(restorer):
+def test_denoising_with_a_files_tables_beats_denoising_without(restorer, monkeypatch):
+    monkeypatch.setattr("restore.photo.compression.find_traces", lambda *_: None)
     photo = jpeg((SCENE + 4 * randn(*SCENE.shape).numpy()).astype(np.uint8), 50)
     as_file, as_pixels = (
         np.array(restorer(photo, "denoising")),

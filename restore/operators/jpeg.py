@@ -2,17 +2,20 @@
 
 import io
 import math
+from functools import cache
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from PIL import Image, JpegImagePlugin
 from torch import Tensor
 
 from restore.errors import require
 from restore.maths.colour import LUMA, RGB
+from restore.maths.cosines import blocks_of, cosine_basis, planes_of
 from restore.maths.gaussians import truncated_normal
-from restore.maths.scaling import Size, mirror
+from restore.maths.scaling import Size, mirror, size_of
 from restore.operators.base import Draw, Operator
 from restore.operators.masks import identity
 from restore.solvers.conjugate_gradient import Linearization, Weight
@@ -27,8 +30,8 @@ class Compressed(Operator):
     """`inner`, then noise, then JPEG. The measurement is the decoded picture, unclipped.
 
     `tables` has shape (2 or 3,8,8): the steps for brightness and for colour, in levels of 255.
-    Colour is stored at 1 / `subsampling` of the size, which may differ down and across. Along the
-    `mirrored` dimensions, the grid of blocks starts at the far end.
+    Colour is stored at 1 / `subsampling` of the size, which may differ down and across. The grid of
+    blocks starts `offset` pixels above the picture and to its left.
     """
 
     channels = RGB
@@ -38,18 +41,17 @@ class Compressed(Operator):
         inner: Operator,
         tables: Tensor,
         subsampling: int | Size,
-        mirrored: tuple[int, ...] = (),
+        offset: Size = (0, 0),
     ) -> None:
         super().__init__(inner.size)
-        self.inner, self.mirrored = inner, mirrored
+        self.inner, self.offset = inner, offset
+        self.guess_is_given = inner.guess_is_given
         self.subsampling = (
             (subsampling, subsampling) if isinstance(subsampling, int) else subsampling
         )
         self.steps = [part[:, None, None] * LEVEL for part in (tables[:1], tables[1:])]
-        # The usual error of a photo, fitted from quality 10 to 90.
-        self.own_noise = 0.0155 * float(tables[0, :3, :3].mean()) ** 0.42
-        angles = np.outer(np.arange(BLOCK), np.arange(BLOCK) + 0.5) * (math.pi / BLOCK)
-        self._basis = F.normalize(tables.new_tensor(np.cos(angles)), dim=1)
+        self.own_noise = usual_error(tables)
+        self._basis = cosine_basis(BLOCK, tables)
         self._to_ycc = tables.new_tensor(TO_YCC)
         self._to_rgb = tables.new_tensor(np.linalg.inv(TO_YCC))
 
@@ -64,10 +66,7 @@ class Compressed(Operator):
     def from_decoded(self, picture: Tensor) -> Tensor:
         """The measurement behind a decoder's picture, whose colour was enlarged smoothly."""
         brightness, colour = self._coefficients(picture)
-        plane = self._plane(colour)
-        for dim, factor in zip((-2, -1), self.subsampling, strict=True):
-            if factor == 2:
-                plane = _unsmoothed(plane, dim)
+        plane = as_stored(self._plane(colour), self.subsampling)
         return self._picture([brightness, self._blocks(plane)], picture)
 
     def misfit(self, picture: Tensor) -> float:
@@ -114,27 +113,44 @@ class Compressed(Operator):
     def _coefficients(self, image: Tensor) -> list[Tensor]:
         """Of brightness and of colour, each of shape (B, planes, rows, columns, 8, 8)."""
         (height, width), (down, across) = image.shape[-2:], self.subsampling
-        rows, columns = -height % (BLOCK * down), -width % (BLOCK * across)
-        padded = F.pad(self._as_stored(image), (0, columns, 0, rows), "replicate")
+        top, left = self.offset
+        bottom, right = -(top + height) % (BLOCK * down), -(left + width) % (BLOCK * across)
+        padded = F.pad(image, (left, right, top, bottom), "replicate")
         planes = torch.einsum("pc,bchw->bphw", self._to_ycc, padded)
         colour = F.avg_pool2d(planes[:, 1:], self.subsampling)
         return [self._blocks(planes[:, :1]), self._blocks(colour)]
 
     def _blocks(self, planes: Tensor) -> Tensor:
-        return self._basis @ planes.unfold(2, BLOCK, BLOCK).unfold(3, BLOCK, BLOCK) @ self._basis.T
+        return self._basis @ blocks_of(planes, BLOCK) @ self._basis.T
 
     def _plane(self, blocks: Tensor) -> Tensor:
-        return (self._basis.T @ blocks @ self._basis).transpose(3, 4).flatten(4).flatten(2, 3)
+        return planes_of(self._basis.T @ blocks @ self._basis)
 
     def _picture(self, coefficients: list[Tensor], like: Tensor) -> Tensor:
-        size: Size = like.shape[-2], like.shape[-1]
+        (height, width), (top, left) = size_of(like), self.offset
         brightness, colour = map(self._plane, coefficients)
         colour = F.interpolate(colour, scale_factor=tuple(map(float, self.subsampling)))
-        planes = torch.cat([brightness, colour], dim=1)[..., : size[0], : size[1]]
-        return self._as_stored(torch.einsum("cp,bphw->bchw", self._to_rgb, planes))
+        planes = torch.cat([brightness, colour], dim=1)[
+            ..., top : top + height, left : left + width
+        ]
+        return torch.einsum("cp,bphw->bchw", self._to_rgb, planes)
 
-    def _as_stored(self, image: Tensor) -> Tensor:
-        return image.flip(self.mirrored) if self.mirrored else image
+
+def coarseness(tables: Tensor) -> float:
+    """The mean step of the brightness's lowest frequencies, where most of a photo lies."""
+    return float(tables[0, :3, :3].mean())
+
+
+def usual_error(tables: Tensor) -> float:
+    """The deviation of what compression does to a photo, fitted from quality 10 to 90."""
+    return 0.0155 * coarseness(tables) ** 0.42
+
+
+def as_stored(colour: Tensor, subsampling: Size) -> Tensor:
+    """The colour planes that a file held, from the block means of those that a decoder made."""
+    for dim, factor in zip((-2, -1), subsampling, strict=True):
+        colour = _unsmoothed(colour, dim) if factor == 2 else colour
+    return colour
 
 
 def _unsmoothed(plane: Tensor, dim: int) -> Tensor:
@@ -162,6 +178,11 @@ def standard_tables(draw: Draw, quality: int) -> Tensor:
         isinstance(quality, int) and 1 <= quality <= 100,
         f"A JPEG's quality is a whole number from 1 to 100; it is {quality}.",
     )
+    return draw.tensor(libjpeg_tables(quality))
+
+
+@cache
+def libjpeg_tables(quality: int) -> NDArray[np.int64]:
     Image.new("RGB", (1, 1)).save(file := io.BytesIO(), "JPEG", quality=quality)
     tables = JpegImagePlugin.JpegImageFile(io.BytesIO(file.getvalue())).quantization
-    return draw.tensor(np.reshape([tables[0], tables[1]], (2, BLOCK, BLOCK)))
+    return np.reshape([tables[0], tables[1]], (2, BLOCK, BLOCK))

@@ -1,4 +1,4 @@
-"""A JPEG file's compression as a kind of damage."""
+"""JPEG's compression as a kind of damage."""
 
 import math
 from dataclasses import dataclass
@@ -10,11 +10,14 @@ from restore import operators
 from restore.files.photo import Photo
 from restore.maths.scaling import Size, size_of
 from restore.operators import Operator
-from restore.operators.jpeg import BLOCK, Compressed
+from restore.operators.jpeg import BLOCK, Compressed, coarseness, usual_error
 from restore.photo.harms import Harm, Tiles
+from restore.photo.jpeg_traces import find_traces
+from restore.photo.quantisation import quality_of
 
 MIRRORED = {2: (-1,), 3: (-2, -1), 4: (-2,), 6: (-1,), 7: (-2, -1), 8: (-2,)}
 """For EXIF's orientations, the upright dimensions along which the stored picture runs backwards."""
+FAINT_STEP = 2.0
 MOST_MISFIT = 0.12
 CHECKED_SIDE = 768
 
@@ -25,15 +28,26 @@ class Compression(Harm):
 
     tables: Tensor
     subsampling: Size
-    mirrored: tuple[int, ...]
+    offset: Size = (0, 0)
+    estimated: bool = False
+    """It was found in the pixels, and not read from the file."""
 
     @classmethod
     def of(cls, photo: Photo) -> "Compression | None":
-        """None unless the pixels are still those of a grey or YCbCr JPEG."""
-        coding = photo.jpeg
-        if coding is None or len(coding.tables) not in (1, 3):
+        """The coarsest that the photo went through and still shows, if it shows any."""
+        if photo.jpeg is not None and len(photo.jpeg.tables) not in (1, 3):
             return None
-        if any(len(table) != BLOCK**2 or min(table) < 1 for table in coding.tables):
+        stated = cls._stated(photo)
+        traces = find_traces(photo.pixels, stated.tables if stated else None)
+        return cls(*traces, estimated=True) if traces else stated
+
+    @classmethod
+    def _stated(cls, photo: Photo) -> "Compression | None":
+        """None unless the pixels are still those of the file."""
+        coding = photo.jpeg
+        if coding is None or any(
+            len(table) != BLOCK**2 or min(table) < 1 for table in coding.tables
+        ):
             return None
         (across, down), colour = coding.sampling[0], coding.sampling[-1]
         if len(set(coding.sampling[1:])) > 1 or across % colour[0] or down % colour[1]:
@@ -42,8 +56,20 @@ class Compression(Harm):
         subsampling = down // colour[1], across // colour[0]
         if coding.orientation > 4:
             tables, subsampling = tables.mT, (subsampling[1], subsampling[0])
-        found = cls(tables, subsampling, MIRRORED.get(coding.orientation, ()))
+        backwards, size = MIRRORED.get(coding.orientation, ()), size_of(photo.pixels)
+        top, left = (-size[d] % (BLOCK * subsampling[d]) * (d in backwards) for d in (-2, -1))
+        found = cls(tables, subsampling, (top, left))
         return found if found._fits(photo.pixels) else None
+
+    @property
+    def quality(self) -> int:
+        """The one at which libjpeg's steps are most like these."""
+        return quality_of(self.tables)
+
+    @property
+    def faint(self) -> bool:
+        """Undoing it alone would gain nothing."""
+        return coarseness(self.tables) < FAINT_STEP
 
     @property
     def period(self) -> int:
@@ -51,13 +77,13 @@ class Compression(Harm):
 
     @property
     def own_noise(self) -> float:
-        return self._alone(torch.zeros(1, 3, 1, 1)).own_noise
+        return usual_error(self.tables)
 
     def operator(self, size: Size, tiles: Tiles) -> Compressed:
         return self.after(operators.identity(tiles.draw(size)), size, tiles)
 
     def after(self, earlier: Operator, size: Size, tiles: Tiles) -> Compressed:
-        return Compressed(earlier, self.tables.to(tiles.pixels), self.subsampling, self.mirrored)
+        return Compressed(earlier, self.tables.to(tiles.pixels), self.subsampling, self.offset)
 
     def measured(self, y: Tensor, tiles: Tiles) -> Tensor:
         return self._alone(y).from_decoded(y)

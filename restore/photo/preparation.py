@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 import torch.nn.functional as F
 from torch import Tensor
 
-from restore.errors import RestoreError, require
+from restore.errors import require
 from restore.files.photo import MAX_PIXELS, Photo, on_byte_levels
 from restore.maths.scaling import size_of
 from restore.photo.blurs import stated_kernel
+from restore.photo.clipped_noise import unclipped
 from restore.photo.compression import Compression
 from restore.photo.contrast import Span, outliers, used_span, widened, width_of, with_span
 from restore.photo.damage import Damage
 from restore.photo.harms import Blur, Clipping, Gaps, Harm, Reduction
 from restore.photo.holes import without_bleeding
-from restore.photo.noise_level import estimate_noise
+from restore.photo.noise_level import SHARED, Noise, measure_noise
 from restore.photo.omissions import Omissions
 from restore.photo.overexposure import Overexposure
 from restore.photo.request import Request
@@ -24,15 +25,17 @@ from restore.run import MIN_NOISE
 
 BYTE_LEVEL = 0.008
 DEEP_LEVEL = BYTE_LEVEL / 256
-"""One level of 8 and of 16 bits. No estimate of the noise is below one of the photo's own."""
+"""One level of 8 and of 16 bits. Sharpening assumes noise of at least one of the photo's own."""
+BLOCKS_AS_NOISE = 0.6
+"""The share of a JPEG's error that a denoiser which knows nothing of JPEG can remove."""
 NONLINEAR_TASKS = ("hdr", "gamma_blur")
 HELPED_BY_JPEG = ("denoising", "motion_blur", "gaussian_blur", "super_resolution")
 """The tasks that were measured to gain from a model of the file's compression."""
 ROOM, MORE_ROOM = 2, 4
 """A result gets this many times the range that its photo uses, and more each time that it clips."""
 NEAR_THE_END = 0.99
-SHARED = math.sqrt(3)
-"""A grey photo's three channels share their noise, so it counts this many times as much."""
+NEGLIGIBLE = 1.25 * BYTE_LEVEL
+"""Weaker noise is as likely to be a good photo's own grain."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,8 @@ class Prepared:
 
     def with_more_room(self) -> "Prepared":
         span = widened(self.photo.span, MORE_ROOM, self.full_span)
-        sigma = self.sigma * width_of(self.photo.span) / width_of(span)
-        return replace(self, photo=with_span(self.photo, span), sigma=sigma)
+        photo, fall = with_span(self.photo, span), width_of(self.photo.span) / width_of(span)
+        return replace(self, photo=photo, sigma=fall * self.sigma, error=fall * self.error)
 
 
 def prepare(photo: Photo, request: Request, knows_jpeg: bool = False) -> Prepared:
@@ -93,31 +96,57 @@ def prepare(photo: Photo, request: Request, knows_jpeg: bool = False) -> Prepare
         photo = with_span(photo, used_span(photo, omissions.unknown, ROOM))
     gain = width_of(full_span) / width_of(photo.span)
 
-    if request.noise is None and request.task == "jpeg":
-        sigma = 0.0
-    elif request.noise is None:
-        estimate = estimate_noise(photo.pixels, request.task, kernel, omissions.unknown)
-        sigma = max(estimate, gain * DEEP_LEVEL if deep else BYTE_LEVEL)
+    compression = _compression(photo, request)
+    modelled = request.task == "jpeg" or (knows_jpeg and request.task in HELPED_BY_JPEG)
+    if request.noise is not None or request.task == "jpeg":
+        sigma, error = gain * float(request.noise or 0) * sigma_per_noise(photo), 0.0
     else:
-        sigma = gain * float(request.noise) * sigma_per_noise(photo)
+        noise = measure_noise(photo.pixels, omissions.unknown, compression)
+        level = _assumed_level(noise, request, kernel is not None, compression, modelled)
+        sigma, error = (x * sigma_per_noise(photo) / 2 for x in (level, noise.with_compression))
+        if kernel is not None or request.exact_scale > 1 or request.task == "hdr":
+            sigma = max(sigma, gain * DEEP_LEVEL if deep else BYTE_LEVEL)
+
     harms = list(_harms(photo, request, kernel, omissions, sigma))
-    if request.task == "jpeg":
-        harms.append(compression := _required_compression(photo))
+    if compression and request.task == "jpeg":
+        harms.append(compression)
         sigma = sigma if knows_jpeg else math.hypot(sigma, compression.own_noise)
-    elif knows_jpeg and sigma >= MIN_NOISE and request.task in HELPED_BY_JPEG:
-        harms += filter(None, [Compression.of(photo)])
-    if omissions.hidden is not None and photo.coarse_colour and sigma > 0:
+    elif compression and modelled and (harms or sigma > 0 or not compression.faint):
+        harms.append(compression)
+    coarse_colour = photo.coarse_colour or (compression and compression.subsampling != (1, 1))
+    if omissions.hidden is not None and coarse_colour and request.noise != 0:
         photo = replace(photo, pixels=without_bleeding(photo.pixels, omissions.hidden))
-    return Prepared(photo, request.task, Damage(tuple(harms)), omissions, sigma, full_span)
+    if sigma >= MIN_NOISE and all(isinstance(harm, Gaps | Reduction) for harm in harms):
+        level = 2 * sigma / sigma_per_noise(photo)
+        photo = replace(photo, pixels=unclipped(photo.pixels, level, omissions.unknown))
+    return Prepared(photo, request.task, Damage(tuple(harms)), omissions, sigma, full_span, error)
 
 
-def _required_compression(photo: Photo) -> Compression:
-    if compression := Compression.of(photo):
-        return compression
-    raise RestoreError(
-        "The task jpeg needs a grey or YCbCr JPEG file, or a PIL image that was opened from one and "
-        "not changed. For any other picture, use --task denoising."
+def _compression(photo: Photo, request: Request) -> Compression | None:
+    """To say that there is no noise is to say that the pixels are exact."""
+    if request.task != "jpeg" and request.noise == 0:
+        return None
+    compression = Compression.of(photo)
+    require(
+        compression or request.task != "jpeg",
+        "The task jpeg needs a grey or YCbCr JPEG, and the picture shows no trace of one. Resizing "
+        "or retouching wipes the traces out. For such a picture, use --task denoising.",
     )
+    return compression
+
+
+def _assumed_level(
+    noise: Noise, request: Request, blurred: bool, compression: Compression | None, modelled: bool
+) -> float:
+    """Deblurring magnifies any error that it is not told of. Elsewhere, too high a level harms."""
+    if blurred:
+        return noise.level if compression and modelled else max(noise.level, noise.with_compression)
+    if compression is None or compression.faint:  # It may be a good photo.
+        return noise.to_remove if noise.least > NEGLIGIBLE else 0.0
+    level = noise.to_remove
+    if not modelled and request.task == "denoising":
+        level = max(level, BLOCKS_AS_NOISE * noise.with_compression)
+    return level if level > NEGLIGIBLE else 0.0
 
 
 def _harms(

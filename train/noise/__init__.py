@@ -1,0 +1,1 @@
+"""Training and calibration of the network that estimates a photo's noise."""
