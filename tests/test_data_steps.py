@@ -18,6 +18,7 @@ from restore.maths.scaling import block_mean, pad_to_multiple, reduced_size
 from restore.operators.base import Enlarge
 from restore.operators.jpeg import Compressed, standard_tables
 from restore.operators.kernels import gaussian_kernel
+from restore.photo.holes import Holes
 from restore.samplers.turbo.problem import Problem
 from restore.solvers.conjugate_gradient import conjugate_gradient
 
@@ -112,3 +113,11 @@ def test_turbo_probes_only_an_operator_that_is_new():
     assert problem("random_mask", 1, first).traits.equal(problem("random_mask", 1).traits)
     clipped = problem("hdr", 0).probing
     assert problem("hdr", 0, clipped).probing is not clipped
+
+
+def test_turbo_keeps_a_given_guess_through_other_operators():
+    draw, guess = make_draw((16, 16)), randn(1, 3, 16, 16)
+    holes = ops.compose(ops.identity(draw), Holes(ops.box_mask(draw).kept, guess))
+    for operator in (holes, Compressed(holes, standard_tables(draw, 50), 1)):
+        y = operator(face(16).double())
+        assert Problem(operator, y, 0.05, randn(1, 3, 16, 16, seed=1), 3).start.equal(guess)

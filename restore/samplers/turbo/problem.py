@@ -68,11 +68,9 @@ class Problem:
         self.sigma = math.hypot(noise_sigma, operator.own_noise)
         self._guess = operator.lift(y)
         value, push, pull = operator.linearize(self._guess)
-        # A guess that does not follow y was made by someone who knew more, and is kept as it is.
-        given = operator.lift(y + 1) == self._guess
-        if operator.linear:  # Any other may have any scale, or be no picture at all.
-            scaled = self._guess * ratio(dot(y, value), dot(value, value))
-            self._guess = torch.where(given, self._guess, scaled)
+        # A nonlinear operator's guess may have any scale, or be no picture at all.
+        if operator.linear and not operator.guess_is_given:
+            self._guess = self._guess * ratio(dot(y, value), dot(value, value))
         measured = pull(push(1 + probe))
         power = ratio(dot(measured, measured), dot(measured, 1 + probe))
         self._power = torch.where(power > 0, power, 1)
@@ -82,7 +80,9 @@ class Problem:
             flat, pinned = (x - left_alone(x) for x in (torch.ones_like(probe), probe))
             earlier = Probing(type(operator), self.sigma, measured, flat, pinned)
         self.probing, flat = earlier, earlier.flat
-        self.start = fill_smoothly(self._guess, (2 * flat).clamp(0, 1).masked_fill(given, 1))
+        self.start = self._guess
+        if not operator.guess_is_given:
+            self.start = fill_smoothly(self._guess, (2 * flat).clamp(0, 1))
         self.coverage = flat.mean(dim=1, keepdim=True).clamp(0, 1)
         self.traits = self._traits(probe, earlier.pinned)
 
