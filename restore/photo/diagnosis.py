@@ -30,17 +30,18 @@ class Diagnosis(NamedTuple):
         return no_blur() if blur is None else blur.kernel
 
 
-def examine(photo: Photo, request: Request, knows_jpeg: bool) -> Diagnosis:
-    """`knows_jpeg` is as for `prepare`."""
-    page, found = prepare(photo, request.before_search(), knows_jpeg), None
+def examine(photo: Photo, request: Request, trained: bool) -> Diagnosis:
+    """A sampler that was `trained` through its operators copes with JPEG and with linear light."""
+    page, found = prepare(photo, request.before_search(), trained), None
     if request.seeks_shake or request.task == AUTO:
         found = estimate_blur(*_evidence(page), asked=request.seeks_shake)
     elif (blur := page.damage.find(Blur)) and not request.force:
         _check(blur.kernel, *_evidence(page))
     if found is not None:
-        stated = "motion_blur" if request.task == AUTO else request.task
-        task = "gamma_blur" if found.blur.in_light else stated
-        page = prepare(photo, replace(request, task=task, kernel=found.kernel), knows_jpeg)
+        task = "motion_blur" if request.task == AUTO else request.task
+        if found.blur.in_light and trained and request.exact_scale == 1:
+            task = "gamma_blur"
+        page = prepare(photo, replace(request, task=task, kernel=found.kernel), trained)
     return Diagnosis(page, Findings.of(page, request, found))
 
 

@@ -1,5 +1,7 @@
 """The Python interface for degraded photos."""
 
+import logging
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -21,6 +23,7 @@ from restore.photo.patterns import Pattern
 from restore.photo.request import Request
 from restore.photo.sampling import Progress, sample_tiles
 from restore.priors import Prior
+from restore.run import MIN_NOISE
 from restore.samplers import Sampler
 
 AnyPicture = TypeVar("AnyPicture", Image.Image, NDArray[Any], Tensor)
@@ -28,6 +31,10 @@ AnyPicture = TypeVar("AnyPicture", Image.Image, NDArray[Any], Tensor)
 DEFAULT_SAMPLER = "subdaps_turbo"
 ZERO_SHOT_SAMPLER = "subdaps_fast"
 """The default for several samples, and with a prior that was not trained through the default one."""
+MOST_MISFIT, MOST_RAISE = 2.0, 4.0
+"""In deviations of the noise. A result that fits its photo has a misfit of about 1, or less."""
+
+log = logging.getLogger(__name__)
 
 
 class Restorer:
@@ -109,7 +116,7 @@ class Restorer:
 
     @usual_defaults()
     def examine(self, photo: Photo, request: Request) -> Diagnosis:
-        return examine(photo, request, knows_jpeg=self.method.kind.unrolled)
+        return examine(photo, request, trained=self.method.kind.unrolled)
 
     @usual_defaults()
     def restore(
@@ -122,14 +129,27 @@ class Restorer:
         """The result and, for several samples, a picture of their spread."""
         prepared = diagnosis.prepared
         sampler = self.method.sampler(prepared.task)
+        may_raise_noise = sampler.unrolled and not diagnosis.findings.noise_stated
         while True:
-            pixels, spread, _ = sample_tiles(
+            pixels, spread, misfit = sample_tiles(
                 self.engine, sampler, prepared, samples, seed, progress
             )
-            if not prepared.clips(pixels):
+            if prepared.clips(pixels):
+                prepared = prepared.with_more_room()
+            elif misfit > MOST_MISFIT and may_raise_noise:
+                # What the stated damage cannot explain counts as noise.
+                sigma = max(prepared.sigma, MIN_NOISE) * min(misfit, MOST_RAISE)
+                prepared, may_raise_noise = replace(prepared, sigma=sigma), False
+                log.info("The result missed the photo. Again, with noise %.2g.", prepared.noise)
+            else:
                 break
             del pixels, spread
-            prepared = prepared.with_more_room()
+        if misfit > MOST_MISFIT:
+            log.warning(
+                "Damaged again, the result misses the photo by %.1f times its noise. "
+                "Check the damage, or raise --noise.",
+                misfit,
+            )
         if spread is not None:
             spread = (spread[0] + 1).div_(prepared.gain).sub_(1).expand_as(spread)
         return finished(prepared, pixels), spread

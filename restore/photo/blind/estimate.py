@@ -49,8 +49,7 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         rows, columns = self.kernel.shape
-        shape = self.lens or f"a shake of {columns}x{rows} pixels"
-        return f"{shape} in linear light" if self.blur.in_light else str(shape)
+        return str(self.lens or f"a shake of {columns}x{rows} pixels")
 
 
 def estimate_blur(photo: Sample, noise: float, asked: bool) -> Estimate | None:
