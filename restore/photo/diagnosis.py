@@ -49,7 +49,7 @@ def _evidence(page: Prepared) -> tuple[Sample, float]:
     """The photo's brightness, and the deviation of its noise."""
     hidden = page.omissions.unknown
     sample = Sample.of(first_guess(page.photo.pixels, hidden), hidden)
-    return sample, max(page.sigma, MIN_NOISE) / SHARED
+    return sample, max(page.sigma, page.error, MIN_NOISE) / SHARED
 
 
 def _check(kernel: Tensor, photo: Sample, noise: float) -> None:

@@ -128,6 +128,8 @@ class Restorer:
     ) -> tuple[Photo, Tensor | None]:
         """The result and, for several samples, a picture of their spread."""
         prepared = diagnosis.prepared
+        if prepared.harmless and samples == 1:
+            return finished(prepared, prepared.photo.pixels.clone()), None
         sampler = self.method.sampler(prepared.task)
         may_raise_noise = sampler.unrolled and not diagnosis.findings.noise_stated
         while True:
