@@ -22,6 +22,8 @@ class Style(NamedTuple):
     faintest: float = 0.03
     coarsest_side: int = 30
     rounds: int = 6
+    margin: int = 3
+    """The room around the kernel in each round."""
     in_light: bool = False
 
 
@@ -32,12 +34,14 @@ STYLES = (
     Style(0.9, 0.25, 0.7, Fit(0.05, 1), 0.05, coarsest_side=44, in_light=True),
 )
 """No one style suits all pictures, so each traces its own kernel."""
-POLISH = Style(0.2, 0.06, 0.4, Fit(0.02, 0.5, 0.04, iterations=30), 0.025, rounds=10)
+WIDEN = Style(0.5, 0.15, 0.7, Fit(0.005, 1.5), 0.01, margin=12)
+"""Once the edges are about right, a kernel can be given room for its faint or distant parts."""
+POLISH = Style(0.2, 0.06, 0.4, Fit(0.005, 1, 0.04, iterations=30), 0.01, rounds=8)
 LEAST_SIDE, MOST_SIDE = 288, 512
 """Of the part that is used at each size."""
 STEP = math.sqrt(2)
-MARGIN, GROWTH = 3, 4
-"""The room around a kernel in each round, and the most that its radius gains at one size."""
+GROWTH = 4
+"""The most that a kernel's radius gains at one size, beyond its margin."""
 NOISE_PRICE = 8
 """The least price of an edge, in variances of the noise."""
 
@@ -53,7 +57,9 @@ def traced(region: Sample, noise: float, style: Style) -> Tensor:
 
 
 def polished(region: Sample, kernel: Tensor, noise: float) -> Tensor:
-    return centred(_alternated(region, 1, kernel, noise, POLISH))
+    for style in (WIDEN, POLISH):
+        kernel = _alternated(region, 1, kernel, noise, style)
+    return centred(kernel)
 
 
 def side_for(kernel: Tensor) -> int:
@@ -62,7 +68,7 @@ def side_for(kernel: Tensor) -> int:
 
 def _alternated(region: Sample, factor: float, start: Tensor, noise: float, style: Style) -> Tensor:
     radius = math.ceil(_most_radius(region) / factor)
-    kernel = centred(start, MARGIN + 1, radius)
+    kernel = centred(start, style.margin + 1, radius)
     canvas = Canvas(region.reduced(factor).best_part(side_for(kernel)), size_of(kernel))
     unit, radius = canvas.strong_edge, min(radius, max(kernel.shape) // 2 + GROWTH)
     fall = (style.last_price / style.first_price) ** (1 / (style.rounds - 1))
@@ -71,7 +77,7 @@ def _alternated(region: Sample, factor: float, start: Tensor, noise: float, styl
         edges = gradients(canvas.flat_areas(kernel, price))
         edges *= steepness(edges) > style.least_edge * unit
         kernel = without_specks(fitted(canvas, edges, kernel, style.fit), style.faintest)
-        kernel = centred(kernel, MARGIN, radius)
+        kernel = centred(kernel, style.margin, radius)
     return kernel
 
 

@@ -31,8 +31,8 @@ TRIAL_WIDTH = 11
 """A sample is best made so much smaller that its kernels are about this wide."""
 ADDED_NOISE = 0.04
 REFIT_NOISES = 0.04, 0.03
-REFIT = Fit(0.04, 0.0, 0.05, tilt=0.7, iterations=60)
-MARGIN, FAINTEST = 5, 0.02
+REFIT = Fit(0.02, 0.0, 0.05, tilt=0.7, iterations=60)
+MARGIN, FAINTEST = 5, 0.01
 THINNING = 0.15
 """A scene's own softness widens each estimate a little."""
 
