@@ -70,7 +70,7 @@ def estimate_blur(photo: Sample, noise: float, asked: bool) -> Estimate | None:
     samples = {False: region, True: region.in_light()}
     roughs = [Blur(traced(samples[s.in_light], noise, s), s.in_light) for s in STYLES]
     widths = [width_of(rough.kernel) for rough in roughs]
-    if median(widths) < bar.width and lens.width < clear:
+    if max(widths) < bar.width and lens.width < clear:
         return None
 
     trial = Trial(region, noise, max(1, median(widths) / TRIAL_WIDTH))
