@@ -1,5 +1,7 @@
 """Finding a photo's blur, refusing a wrong one, and saving kernels."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -12,12 +14,14 @@ from scipy import ndimage, signal
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
-from restore import RestoreError
+from restore import RestoreError, diagnose, restore_image
+from restore.photo.batch import restore_files
 from restore.photo.blind.estimate import estimate_blur
 from restore.photo.blind.lenses import Spectrum
 from restore.photo.blind.sample import Sample
 from restore.photo.blind.shapes import centred, reduced, width_of
 from restore.photo.blurs import disc_kernel, soft_kernel
+from restore.photo.cli import parser
 from restore.photo.patterns import read_kernel
 
 SCENE = np.array(Image.fromarray(data.camera()[40:340, 120:420]).resize((128, 128))) * 0.85
@@ -94,7 +98,11 @@ def test_a_contradicted_blur_is_refused_unless_forced(restorer, kernel, stated, 
 
 @pytest.mark.parametrize(
     ("kernel", "stated"),
-    [(hook(), hook()), (disc_kernel(3), disc_kernel(3)), (soft_kernel(2), soft_kernel(1.3))],
+    [
+        (hook(), hook() - 1e-4 * (hook() == hook().min())),
+        (disc_kernel(3), disc_kernel(3)),
+        (soft_kernel(2), soft_kernel(1.3)),
+    ],
     ids=["shake", "disc", "too weak"],
 )
 def test_a_possible_blur_is_accepted(restorer, kernel, stated):
@@ -110,6 +118,7 @@ def test_a_reduced_kernel_keeps_its_proportions(factor):
 def test_a_sharp_photo_is_unharmed(restorer):
     photo = SCENE[:96, :96].astype(np.uint8)
     assert psnr(photo, restorer(photo, kernel="auto")) > 38
+    assert "no blur found" in str(restorer.diagnose(photo[:48, :48], kernel="auto"))
 
 
 def test_a_shake_is_found_in_a_scratched_jpeg_with_lights_and_is_saved(tmp_path):
@@ -190,3 +199,38 @@ def test_tiny_photos_and_several_pages_are_refused(folder, capsys):
     errors = capsys.readouterr().err
     assert errors.count("at least 40 pixels") == 3
     assert "writes one kernel" in errors
+
+
+def test_a_result_that_misses_its_photo_is_restored_again_with_more_noise(restorer, caplog):
+    caplog.set_level("INFO", "restore")
+    photo = SCENE[32:96, 32:96].astype(np.uint8)
+    again = restorer(photo, blur_sigma=2, force=True)
+    assert "Again, with noise" in caplog.text
+    caplog.clear()
+    as_told = restorer(photo, blur_sigma=2, force=True, noise=0.002)
+    assert "misses the photo" in caplog.text and "Again" not in caplog.text
+    assert psnr(photo, again) > psnr(photo, as_told)
+
+
+def test_no_flags_undo_noise_and_compression_and_say_so(tmp_path, caplog):
+    caplog.set_level("INFO", "restore")
+    scene = data.astronaut()[30:158, 160:288]
+    noisy = (scene + 12 * randn(*scene.shape).numpy()).round().clip(0, 255).astype(np.uint8)
+    Image.fromarray(noisy).save(photo := tmp_path / "a.jpg", quality=80)
+    options = parser().parse_args([str(photo), "-o", str(tmp_path / "b.png"), "--device", "cpu"])
+    assert restore_files(options) == 0
+    assert re.search(r"a.jpg: noise 0\.0[345]\d? .*, JPEG compression of quality 80\n", caplog.text)
+    before, after = (np.array(Image.open(path)) for path in (photo, tmp_path / "b.png"))
+    assert psnr(scene, after) > psnr(scene, before) + 3
+
+
+def test_a_good_photo_comes_back_as_it_is():
+    photo = SCENE.astype(np.uint8)
+    assert str(diagnose(photo)) == "no noise, compression or clear blur"
+    assert np.array_equal(restore_image(photo), photo)
+
+
+def test_a_cameras_shake_is_found_and_undone_in_linear_light(restorer):
+    light = ndimage.convolve((SCENE / 255) ** 2.2, hook())
+    photo = shaken(255 * light ** (1 / 2.2), np.ones((1, 1)))
+    assert restorer.diagnose(photo).blur.endswith("in linear light")

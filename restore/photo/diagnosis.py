@@ -10,10 +10,12 @@ from restore.files.photo import Photo
 from restore.photo.blind.contradiction import contradicts
 from restore.photo.blind.estimate import Estimate, estimate_blur
 from restore.photo.blind.sample import Sample
+from restore.photo.blind.shake import MOST_SIDE
 from restore.photo.blind.shapes import no_blur
 from restore.photo.damage import first_guess
 from restore.photo.findings import Findings
-from restore.photo.harms import Blur
+from restore.photo.harms import Blur, Tiles
+from restore.photo.overexposure import Overexposure
 from restore.photo.preparation import SHARED, Prepared, prepare
 from restore.photo.request import Request
 from restore.photo.tasks import AUTO
@@ -36,7 +38,7 @@ def examine(photo: Photo, request: Request, trained: bool) -> Diagnosis:
     if request.seeks_shake or request.task == AUTO:
         found = estimate_blur(*_evidence(page), asked=request.seeks_shake)
     elif (blur := page.damage.find(Blur)) and not request.force:
-        _check(blur.kernel, *_evidence(page))
+        _check(blur.kernel, page)
     if found is not None:
         task = "motion_blur" if request.task == AUTO else request.task
         if found.blur.in_light and trained and request.exact_scale == 1:
@@ -52,9 +54,16 @@ def _evidence(page: Prepared) -> tuple[Sample, float]:
     return sample, max(page.sigma, page.error, MIN_NOISE) / SHARED
 
 
-def _check(kernel: Tensor, photo: Sample, noise: float) -> None:
-    if not contradicts(photo, kernel, noise):
+def _check(kernel: Tensor, page: Prepared) -> None:
+    photo, noise = _evidence(page)
+    window = photo.best_window(MOST_SIDE)
+    part = photo[window]
+    if not contradicts(part, kernel, noise):
         return
+    if overexposure := page.damage.find(Overexposure):  # Excess light contradicts any kernel.
+        tiles = overexposure.corrected(Tiles([window], page.photo.pixels[None, :, *window]))
+        if not contradicts(replace(part, brightness=tiles.pixels[0].mean(dim=0)), kernel, noise):
+            return
     found = estimate_blur(photo, noise, asked=True)
     raise RestoreError(
         "The photo does not have the stated blur, and undoing it would do harm. "

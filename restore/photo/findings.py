@@ -23,6 +23,8 @@ class Findings:
     blur: str | None
     """In words, such as "a shake of 21x17 pixels"."""
     kernel: NDArray[np.float32] | None = field(compare=False, repr=False)
+    blur_sought: bool
+    """An estimate of it was asked for."""
     enlargement: str | None
     """In words."""
     filled: float
@@ -47,6 +49,7 @@ class Findings:
             jpeg_quality=compression.quality if compression else None,
             blur=words,
             kernel=kernel,
+            blur_sought=request.seeks_shake,
             enlargement=str(reduction) if reduction else None,
             filled=filled,
             ignored=ignored,
@@ -57,7 +60,7 @@ class Findings:
         parts = (
             self.noise and f"noise {self.noise:.2g} of the pixel range ({origin})",
             self.jpeg_quality and f"JPEG compression of quality {self.jpeg_quality}",
-            self.blur,
+            self.blur or (self.blur_sought and "no blur found"),
             self.enlargement,
             self.filled and f"filling in {self.filled:.1%} of it",
             self.ignored and f"ignoring {self.ignored:.1%} as outlying or transparent",

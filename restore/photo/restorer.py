@@ -104,7 +104,8 @@ class Restorer:
     @usual_defaults()
     def diagnose(self, image: AnyPicture, task: str | None = None, **options: Any) -> Findings:
         """What a call with the same arguments would undo. Nothing is restored."""
-        return self.examine(as_photo(image), Request(task or "", **options)).findings
+        request = Request(task or "", **options)
+        return self.for_samples(request.samples).examine(as_photo(image), request).findings
 
     def for_samples(self, samples: int) -> "Restorer":
         """The default sampler's draws differ only in grain, so they would show no uncertainty."""

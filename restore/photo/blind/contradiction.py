@@ -9,7 +9,6 @@ from restore.maths.scaling import size_of
 from restore.photo.blind.canvas import Canvas, gradients, steepness
 from restore.photo.blind.lenses import Spectrum
 from restore.photo.blind.sample import Sample
-from restore.photo.blind.shake import MOST_SIDE
 from restore.photo.blind.shapes import centred, width_of
 from restore.photo.blind.trial import Trial
 from restore.photo.harms import Blur
@@ -21,21 +20,15 @@ SUSPICIOUS, CLEAR = 0.015, 0.05
 KERNELS_WIDTH, ADDED_NOISE = 16, 0.01
 
 
-def contradicts(photo: Sample, kernel: Tensor, noise: float) -> bool:
-    """Programs blur the stored values, and cameras blur the light. Either will do."""
-    if min(size_of(photo.brightness)) < LEAST_SIDE or kernel.count_nonzero() == 1:
-        return False
-    kernel = centred(kernel, 0, max(kernel.shape))
-    sample = photo.best_part(MOST_SIDE)
-    return _beaten(sample, kernel, noise) and _beaten(sample.in_light(), kernel, noise)
-
-
-def _beaten(sample: Sample, kernel: Tensor, noise: float) -> bool:
+def contradicts(sample: Sample, kernel: Tensor, noise: float) -> bool:
     """Its rivals are a lens that blurs no more, and the kernel turned by half a circle.
 
     Too weak a blur is no contradiction, since the scene may be soft. Most kernels pass the two quick
     tests, and cost no trial.
     """
+    if min(size_of(sample.brightness)) < LEAST_SIDE or kernel.count_nonzero() == 1:
+        return False
+    kernel = centred(kernel.relu(), 0, max(kernel.shape))
     spectrum, turned, width = Spectrum(sample, noise), kernel.flip(0, 1), width_of(kernel)
     lens, _ = min((spectrum.best_lens(disc, width) for disc in (False, True)), key=lambda x: x[1])
     rivals = [lens.kernel()] if spectrum.excess(kernel, lens.kernel()) > SUSPICIOUS else []
@@ -48,7 +41,12 @@ def _beaten(sample: Sample, kernel: Tensor, noise: float) -> bool:
     if not rivals:
         return False
     trial = Trial(sample, noise, max(1, width / KERNELS_WIDTH), ADDED_NOISE)
-    return trial.surprise(Blur(kernel)) > min(trial.surprise(Blur(k)) for k in rivals) + CLEAR
+
+    def surprise(kernel: Tensor) -> float:
+        """Programs blur the stored values, and cameras blur the light. Either will do."""
+        return min(trial.surprise(Blur(kernel, in_light)) for in_light in (False, True))
+
+    return surprise(kernel) > min(map(surprise, rivals)) + CLEAR
 
 
 def _cost_of_edges(sample: Sample, kernel: Tensor) -> float:

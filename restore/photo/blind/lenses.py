@@ -14,9 +14,9 @@ from restore.photo.blurs import disc_kernel, soft_kernel
 TILE = 256
 BAND = 0.012, 0.4
 """In cycles for each pixel."""
-SLOPES = torch.linspace(0.5, 3.5, 7)
+SLOPES = 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5
 """A scene's power falls as the frequency to one of these."""
-FLOORS = torch.tensor([0.3, 0.6, 1.0, 1.6])
+FLOORS = 0.3, 0.6, 1.0, 1.6
 """The noise's variance, as a share of what was estimated."""
 OWN_SOFTNESS = 0.5
 """The deviation of the blur that a sharp photo has too."""
@@ -107,9 +107,10 @@ class Spectrum:
 
     def _surprise(self, gains: Tensor, frequency: Tensor, measured: Tensor) -> Tensor:
         """For each row of gains, Whittle's minus log-likelihood with the likeliest scene."""
-        scene = Lens(False, OWN_SOFTNESS).gain(frequency) * frequency ** -SLOPES[:, None, None]
+        slopes, floors = measured.new_tensor(SLOPES), measured.new_tensor(FLOORS)
+        scene = Lens(False, OWN_SOFTNESS).gain(frequency) * frequency ** -slopes[:, None, None]
         shape = gains[:, None, None] * scene
-        floor, measured = FLOORS[:, None] * self.noise**2, measured + 1e-12
+        floor, measured = floors[:, None] * self.noise**2, measured + 1e-12
         signal = shape * (measured.sum() / shape.sum(dim=-1, keepdim=True))
         for _ in range(6):  # Fisher's scoring of the contrast, in multiplicative form.
             weight = signal / (signal + floor) ** 2

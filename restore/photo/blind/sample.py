@@ -48,13 +48,15 @@ class Sample:
         return Sample(small[0], small[1] > 0.5, small[2] > 0.25)
 
     def best_part(self, side: int, detail: int = 2) -> "Sample":
-        """The window whose edges are strongest in their weakest direction, at `detail` pixels."""
-        if max(size_of(self.brightness)) <= side:
-            return self
-        window = self._best_window(side, detail)
+        return self[self.best_window(side, detail)]
+
+    def __getitem__(self, window: Window) -> "Sample":
         return Sample(self.brightness[window], self.missing[window], self.white[window])
 
-    def _best_window(self, side: int, detail: int) -> Window:
+    def best_window(self, side: int, detail: int = 2) -> Window:
+        """Its edges are the strongest in their weakest direction, at `detail` pixels."""
+        if max(size_of(self.brightness)) <= side:
+            return slice(None), slice(None)
         small = block_mean(self.brightness[None], detail)[0]
         spoilt = block_mean((self.missing | self.white)[None].float(), detail)[0] > 0
         down = small.diff(dim=0, append=small[-1:])

@@ -68,7 +68,7 @@ def refitted(sample: Sample, blur: Blur, noise: float) -> Blur:
 @cache
 def _engine() -> Engine:
     """Whichever sampler and device restore the photo, so that they all get the same kernel."""
-    return Engine(load_named("turbo"), EngineSettings("cpu"))
+    return Engine(load_named("turbo"), EngineSettings("cpu", precision="float32"))
 
 
 def _restored(
