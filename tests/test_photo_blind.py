@@ -96,6 +96,13 @@ def test_a_contradicted_blur_is_refused_unless_forced(restorer, kernel, stated, 
     assert restorer.diagnose(photo, **stated, force=True).kernel is not None
 
 
+def test_a_photo_is_refused_as_a_kernel_also_beside_a_light(restorer):
+    scene = SCENE.copy()
+    scene[20::40, 20::40] = scene[50:74, 50:74] = 255
+    with pytest.raises(RestoreError, match="does not have the stated blur"):
+        restorer.diagnose(scene.astype(np.uint8), kernel=SCENE[::4, ::4])
+
+
 @pytest.mark.parametrize(
     ("kernel", "stated"),
     [

@@ -62,7 +62,10 @@ def _check(kernel: Tensor, page: Prepared) -> None:
         return
     if overexposure := page.damage.find(Overexposure):  # Excess light contradicts any kernel.
         tiles = overexposure.corrected(Tiles([window], page.photo.pixels[None, :, *window]))
-        if not contradicts(replace(part, brightness=tiles.pixels[0].mean(dim=0)), kernel, noise):
+        dimmed = replace(part, brightness=tiles.pixels[0].mean(dim=0))
+        # With a wild kernel, taking that light out redraws the whole picture to suit it.
+        kept = (dimmed.brightness - part.brightness).abs().median() < noise
+        if kept and not contradicts(dimmed, kernel, noise):
             return
     found = estimate_blur(photo, noise, asked=True)
     raise RestoreError(

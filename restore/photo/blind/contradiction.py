@@ -14,9 +14,11 @@ from restore.photo.blind.trial import Trial
 from restore.photo.harms import Blur
 
 LEAST_SIDE = 64
-FLIP_SIDE, FLIP_PRICE, RAMP = 256, 0.2, 20
+EDGES_SIDE, EDGES_PRICE, RAMP = 256, 0.2, 20
 SUSPICIOUS, CLEAR = 0.015, 0.05
 """By how much a rival must lead in a quick test, and then in the trial."""
+DEARER_EDGES = 0.2
+"""Flat areas favour a weaker blur a little, even if it is the wrong one."""
 KERNELS_WIDTH, ADDED_NOISE = 16, 0.01
 
 
@@ -31,12 +33,14 @@ def contradicts(sample: Sample, kernel: Tensor, noise: float) -> bool:
     kernel = centred(kernel.relu(), 0, max(kernel.shape))
     spectrum, turned, width = Spectrum(sample, noise), kernel.flip(0, 1), width_of(kernel)
     lens, _ = min((spectrum.best_lens(disc, width) for disc in (False, True)), key=lambda x: x[1])
-    rivals = [lens.kernel()] if spectrum.excess(kernel, lens.kernel()) > SUSPICIOUS else []
-    part = sample.best_part(FLIP_SIDE)
+    part, weaker = sample.best_part(EDGES_SIDE), lens.kernel()
+    cost, rivals = _cost_of_edges(part, kernel), []
     if (
-        not torch.allclose(kernel, turned)
-        and _cost_of_edges(part, kernel) - _cost_of_edges(part, turned) > SUSPICIOUS
+        spectrum.excess(kernel, weaker) > SUSPICIOUS
+        or cost - _cost_of_edges(part, weaker) > DEARER_EDGES
     ):
+        rivals.append(weaker)
+    if not torch.allclose(kernel, turned) and cost - _cost_of_edges(part, turned) > SUSPICIOUS:
         rivals.append(turned)
     if not rivals:
         return False
@@ -52,7 +56,7 @@ def contradicts(sample: Sample, kernel: Tensor, noise: float) -> bool:
 def _cost_of_edges(sample: Sample, kernel: Tensor) -> float:
     """The logarithm of what flat areas pay for their edges and their misfit."""
     canvas = Canvas(sample, size_of(kernel))
-    price = FLIP_PRICE * canvas.strong_edge + 1e-6
+    price = EDGES_PRICE * canvas.strong_edge + 1e-6
     sharp = canvas.flat_areas(kernel, price)
     missed = canvas.blurred - fft.irfft2(fft.rfft2(sharp) * canvas.spectrum(kernel), canvas.grid)
     cost = missed.square() + (RAMP * steepness(gradients(sharp))).clamp(max=price)
