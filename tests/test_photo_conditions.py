@@ -15,7 +15,7 @@ from restore.files.formats.pillow import to_photo
 from restore.files.photo import Photo
 from restore.photo.inputs import as_photo
 from restore.photo.noise_level import estimate_noise
-from restore.photo.preparation import prepare, sigma_per_noise
+from restore.photo.preparation import prepare
 from restore.photo.request import Request
 
 SCENE = data.astronaut()[40:168, 160:288]
@@ -69,9 +69,7 @@ def test_shaken_small_print_is_not_taken_for_noise(channels):
     path = np.zeros((15, 15))
     path[np.arange(15), np.arange(15) ** 2 // 14] = 1 / 15
     scan = recorded(ndimage.convolve(np.array(page(235), float), path[..., None])[..., channels], 3)
-    photo = as_photo(scan)
-    sigma = estimate_noise(photo.pixels)
-    assert 2.5 < 255 * sigma / sigma_per_noise(photo) < 5
+    assert 2.5 < 255 * prepare(as_photo(scan), Request(kernel=path)).noise < 5
 
 
 @pytest.mark.parametrize("ink", [0, 60])

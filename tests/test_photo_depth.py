@@ -53,6 +53,12 @@ def test_noise_below_an_8_bit_level_is_not_overestimated(restorer):
     assert psnr(truth, restorer(noisy, "denoising", noise=10 / 65535)) > psnr(truth, noisy) - 0.1
 
 
+def test_noise_that_passes_black_and_white_is_removed_too(restorer):
+    truth = (2 * SCENE - 0.5).clip(0, 1)
+    noisy = truth + 0.1 * randn(*truth.shape).numpy()
+    assert psnr(truth, restorer(noisy, "denoising")) > 27
+
+
 @pytest.mark.parametrize("kind", [np.uint16, np.int32, np.float32])
 def test_a_deep_pil_image_comes_back_as_deep(kind):
     values = speckle(1, np.float32 if kind is np.float32 else np.uint16)[..., 0].astype(kind)

@@ -22,6 +22,7 @@ from restore.photo.request import Request
 from restore.samplers import Sampler
 
 SCENE = (data.astronaut()[180:255, 110:195] * 0.7 + 40).astype(np.uint8)
+WHOLE = slice(0, 72), slice(0, 80)
 CPU = torch.device("cpu")
 
 
@@ -67,6 +68,14 @@ def test_denoising_with_a_files_tables_beats_denoising_without(restorer, monkeyp
     )
     assert psnr(SCENE, as_file) > psnr(SCENE, as_pixels) + 0.3
     assert np.array_equal(restorer(photo, "denoising", noise=0), photo)
+
+
+def test_ripples_that_the_decoder_cut_off_at_white_are_put_back():
+    truth = np.uint8(SCENE[..., 1] > 128) * 255
+    photo = as_photo(jpeg(truth, 60, "L"))
+    operator, y = prepare(photo, Request("jpeg")).damage.problem(photo.pixels, [WHOLE], CPU)
+    held = operator(as_photo(truth[WHOLE]).pixels[None])
+    assert rms(y, held) < 0.7 * rms(photo.pixels[:, :72, :80], held)
 
 
 def test_a_linear_sampler_still_takes_jpeg_files():

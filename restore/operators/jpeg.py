@@ -24,6 +24,7 @@ BLOCK = 8
 TO_YCC = (LUMA, (-0.168736, -0.331264, 0.5), (0.5, -0.418688, -0.081312))
 LEVEL = 2 / 255
 FEWEST_TELLING = 16
+UNCLIPPING_ROUNDS = 4
 
 
 class Compressed(Operator):
@@ -65,9 +66,23 @@ class Compressed(Operator):
 
     def from_decoded(self, picture: Tensor) -> Tensor:
         """The measurement behind a decoder's picture, whose colour was enlarged smoothly."""
-        brightness, colour = self._coefficients(picture)
+        brightness, colour = self._coefficients(self._unclipped(picture))
         plane = as_stored(self._plane(colour), self.subsampling)
         return self._picture([brightness, self._blocks(plane)], picture)
+
+    def _unclipped(self, picture: Tensor) -> Tensor:
+        """A decoder cuts off the ripples that pass black or white, as those around print do.
+        Rounding the brightness to the file's steps again brings them back, a part each time."""
+        side = picture * (picture.abs() == 1)
+        if not side.any():
+            return picture
+        restored, step = picture, self.steps[0]
+        for _ in range(UNCLIPPING_ROUNDS):
+            brightness, colour = self._coefficients(restored)
+            move = (brightness / step).round() * step - brightness
+            moved = restored + self._picture([move, torch.zeros_like(colour)], picture)
+            restored = picture + side * (side * moved - 1).relu()
+        return restored
 
     def misfit(self, picture: Tensor) -> float:
         """How far the brightness's coefficients usually lie from those that a file can hold.

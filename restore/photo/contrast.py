@@ -32,7 +32,8 @@ def outliers(photo: Photo, unknown: Tensor | None, room: float, lone: bool) -> T
         return torch.zeros_like(known)
     ends = darkest[known].topk(rank, largest=False)[0][-1], brightest[known].topk(rank)[0][-1]
     low, high = widened((float(ends[0]), float(ends[1])), room, (-1, 1))
-    outside = known & ((darkest < low) | (brightest > high))
+    # Unclipped noise may pass black and white, and is no outlier for that.
+    outside = known & (((darkest < low) & (low > -1)) | ((brightest > high) & (high < 1)))
     if lone and outside.any():
         outside &= F.avg_pool2d(outside[None].float(), 3, 1, 1, divisor_override=1)[0] == 1
     return outside

@@ -41,6 +41,10 @@ class Noise(NamedTuple):
     with_compression: float
     """All the error in the pixels."""
 
+    def at_most(self, bound: float) -> "Noise":
+        """The bound only settles doubt, since smooth noise can slip under it."""
+        return Noise(*(min(value, max(bound, self.least)) for value in self))
+
 
 @dataclass(frozen=True)
 class Calibration:

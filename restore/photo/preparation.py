@@ -17,6 +17,7 @@ from restore.photo.contrast import Span, outliers, used_span, widened, width_of,
 from restore.photo.damage import Damage
 from restore.photo.harms import Blur, Clipping, Gaps, Harm, Reduction
 from restore.photo.holes import without_bleeding
+from restore.photo.noise_bound import most_noise
 from restore.photo.noise_level import SHARED, Noise, measure_noise
 from restore.photo.omissions import Omissions
 from restore.photo.overexposure import Overexposure
@@ -34,8 +35,8 @@ HELPED_BY_JPEG = ("denoising", "motion_blur", "gaussian_blur", "super_resolution
 ROOM, MORE_ROOM = 2, 4
 """A result gets this many times the range that its photo uses, and more each time that it clips."""
 NEAR_THE_END = 0.99
-NEGLIGIBLE = 1.25 * BYTE_LEVEL
-"""Weaker noise is as likely to be a good photo's own grain."""
+NEGLIGIBLE = 2 * BYTE_LEVEL
+"""Weaker noise (above 42 dB) is as likely to be a good photo's own grain."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,9 @@ def prepare(photo: Photo, request: Request, knows_jpeg: bool = False) -> Prepare
         sigma, error = gain * float(request.noise or 0) * sigma_per_noise(photo), 0.0
     else:
         noise = measure_noise(photo.pixels, omissions.unknown, compression)
+        if kernel is not None and compression is None:
+            bound = most_noise(photo.pixels, kernel, omissions.unknown)
+            noise = noise.at_most(bound if photo.grey else bound * SHARED)
         level = _assumed_level(noise, request, kernel is not None, compression, modelled)
         sigma, error = (x * sigma_per_noise(photo) / 2 for x in (level, noise.with_compression))
         if kernel is not None or request.exact_scale > 1 or request.task == "hdr":
@@ -141,6 +145,8 @@ def _assumed_level(
     """Deblurring magnifies any error that it is not told of. Elsewhere, too high a level harms."""
     if blurred:
         return noise.level if compression and modelled else max(noise.level, noise.with_compression)
+    if request.exact_scale > 1 or request.task == "hdr":
+        return noise.to_remove
     if compression is None or compression.faint:  # It may be a good photo.
         return noise.to_remove if noise.least > NEGLIGIBLE else 0.0
     level = noise.to_remove

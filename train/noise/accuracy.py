@@ -9,26 +9,26 @@ from restore.photo.noise_level import Estimator
 from restore.photo.preparation import NEGLIGIBLE
 from train.noise.shots import Shot
 
-PLAIN_NOISE = 2 * NEGLIGIBLE
+PLAIN_NOISE = 1.5 * NEGLIGIBLE
 
 
 def accuracy(estimator: Estimator, shots: Iterable[Shot]) -> str:
     """A Markdown table."""
     pairs = defaultdict(list)
     for shot in shots:
-        estimate = estimator(shot.pixels, shot.unknown, shot.compression).level
-        pairs[shot.storage].append((shot.level, estimate))
+        noise = estimator(shot.pixels, shot.unknown, shot.compression)
+        pairs[shot.storage].append((shot.level, noise.level, noise.least))
     lines = [
-        "| Stored as | Photos | Median error | Within 25% | Noise found where there is none |",
+        "| Stored as | Photos | Median error | Within 25% | Sure of noise where none was added |",
         "|---|---|---|---|---|",
     ]
     for storage, found in sorted(pairs.items()):
-        true, estimated = np.array(found).T
+        true, estimated, least = np.array(found).T
         errors = np.abs(estimated[true > PLAIN_NOISE] / true[true > PLAIN_NOISE] - 1)
         shares = (
             np.median(errors),
             np.mean(errors < 0.25),
-            np.mean(estimated[true == 0] > NEGLIGIBLE),
+            np.mean(least[true == 0] > NEGLIGIBLE),
         )
         lines.append(f"| {storage} | {len(true)} | {' | '.join(f'{s:.1%}' for s in shares)} |")
     return "\n".join(lines)
