@@ -7,7 +7,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy import ndimage
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
@@ -93,3 +93,17 @@ def test_a_cropped_copy_is_restored_as_well_as_its_file(restorer, task):
     as_file = psnr(truth[part], np.array(restorer(file, task))[part])
     as_copy = psnr(truth[part], restorer(np.array(file)[part], task))
     assert as_copy > as_file - 0.15 > psnr(truth[part], np.array(file)[part]) + 0.8
+
+
+@pytest.mark.parametrize("ink", [(255, 0, 0), (40, 90, 200)])
+def test_what_was_added_to_an_old_jpeg_stays_as_it_is(restorer, ink):
+    def edited(array):
+        image = Image.fromarray(np.hstack([array[3:, 2:128], SCENE[3:, 128:]]))
+        ImageDraw.Draw(image).text((4, 100), "Summer 1998", ink, font_size=13)
+        return np.array(image)
+
+    truth, photo = edited(SCENE), edited(np.array(jpeg(SCENE, quality=50)))
+    result = restorer(photo, "denoising")
+    assert np.array_equal(result[102:114, 4:80], photo[102:114, 4:80])
+    assert np.array_equal(result[:, 128:], photo[:, 128:])
+    assert psnr(truth[:80, :88], result[:80, :88]) > psnr(truth[:80, :88], photo[:80, :88]) + 0.7

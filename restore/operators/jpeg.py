@@ -25,6 +25,8 @@ TO_YCC = (LUMA, (-0.168736, -0.331264, 0.5), (0.5, -0.418688, -0.081312))
 LEVEL = 2 / 255
 FEWEST_TELLING = 16
 UNCLIPPING_ROUNDS = 4
+CLIPPED_MISFIT = 0.17
+"""In steps. That of a block which was never rounded to them is 0.29."""
 
 
 class Compressed(Operator):
@@ -98,6 +100,17 @@ class Compressed(Operator):
         telling[..., 0, 0] = False
         distances = (levels - levels.round())[telling].abs()
         return float(distances.median()) if len(distances) >= FEWEST_TELLING else 0.0
+
+    def foreign_blocks(self, picture: Tensor, error: float) -> Tensor:
+        """A (B,rows,columns) map of the blocks whose brightness no file with these steps holds,
+        though it may be off by a deviation of `error`, and by more where it is clipped."""
+        levels = self._coefficients(self._unclipped(picture))[0] / self.steps[0]
+        misfit = (levels - levels.round()).square()
+        clipped = (picture.abs() == 1).any(dim=1, keepdim=True).expand_as(picture)
+        excused = (self._coefficients(clipped.to(picture))[0][..., 0, 0] > 0) & (
+            misfit[..., :4, :4].mean(dim=(-2, -1)) < CLIPPED_MISFIT**2
+        )
+        return (((misfit * self.steps[0] ** 2).mean(dim=(-2, -1)) > error**2) & ~excused)[:, 0]
 
     def lift(self, y: Tensor) -> Tensor:
         return self.inner.lift(y)

@@ -1,16 +1,17 @@
 """JPEG's compression as a kind of damage."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from restore import operators
 from restore.files.photo import Photo
-from restore.maths.scaling import Size, size_of
+from restore.maths.scaling import Size, dilate, enlarge, size_of
 from restore.operators import Operator
-from restore.operators.jpeg import BLOCK, Compressed, coarseness, usual_error
+from restore.operators.jpeg import BLOCK, LEVEL, Compressed, coarseness, usual_error
 from restore.photo.harms import Harm, Tiles
 from restore.photo.jpeg_traces import find_traces
 from restore.photo.quantisation import quality_of
@@ -20,6 +21,8 @@ MIRRORED = {2: (-1,), 3: (-2, -1), 4: (-2,), 6: (-1,), 7: (-2, -1), 8: (-2,)}
 FAINT_STEP = 2.0
 MOST_MISFIT = 0.12
 CHECKED_SIDE = 768
+BAND = 512
+"""Rows that are examined at once."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Compression(Harm):
     offset: Size = (0, 0)
     estimated: bool = False
     """It was found in the pixels, and not read from the file."""
+    later_step: float = 0.0
+    """The coarseness of a compression that followed it."""
 
     @classmethod
     def of(cls, photo: Photo) -> "Compression | None":
@@ -39,7 +44,9 @@ class Compression(Harm):
             return None
         stated = cls._stated(photo)
         traces = find_traces(photo.pixels, stated.tables if stated else None)
-        return cls(*traces, estimated=True) if traces else stated
+        if traces is None:
+            return stated
+        return cls(*traces, estimated=True, later_step=coarseness(stated.tables) if stated else 0)
 
     @classmethod
     def _stated(cls, photo: Photo) -> "Compression | None":
@@ -87,6 +94,20 @@ class Compression(Harm):
 
     def measured(self, y: Tensor, tiles: Tiles) -> Tensor:
         return self._alone(y).from_decoded(y)
+
+    def untouched(self, pixels: Tensor) -> Tensor:
+        """An (H,W) map of what was added to a (3,H,W) photo afterwards, such as a caption or the
+        rest of a collage, with the blocks beside it."""
+        (height, width), (top, left) = size_of(pixels), (-first % BLOCK for first in self.offset)
+        bottom, right = (height - top) % BLOCK, (width - left) % BLOCK
+        whole = pixels[None, :, top : height - bottom, left : width - right]
+        aligned, error = replace(self, offset=(0, 0)), (1 + self.later_step) * LEVEL
+        bands = [aligned._alone(band).foreign_blocks(band, error) for band in whole.split(BAND, 2)]
+        rows, columns = (side // BLOCK for side in size_of(whole))
+        # The operator pads each band to whole blocks of colour.
+        foreign = dilate(torch.cat(bands, dim=1)[0, :rows, :columns], 1)
+        spread = enlarge(foreign[None, None].byte(), BLOCK, size_of(whole))
+        return F.pad(spread, (left, right, top, bottom), "replicate")[0, 0].bool()
 
     def _alone(self, pictures: Tensor) -> Compressed:
         return self.operator(size_of(pictures), Tiles([], pictures))

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from restore.files.photo import Photo
 from restore.maths.scaling import Size, size_of
+from restore.photo.compression import Compression
 from restore.photo.harms import Gaps
 from restore.photo.preparation import Prepared
 from restore.run import MIN_NOISE
@@ -21,6 +22,9 @@ def finished(prepared: Prepared, pixels: Tensor) -> Photo:
         weight, hidden = torch.tensor(1 - (prepared.sigma / MIN_NOISE) ** 2), omissions.hidden
         pixels.lerp_(photo.pixels, weight if hidden is None else weight * ~hidden)
     pixels = damage.settled(pixels)
+    match damage.harms:
+        case (Compression(estimated=True) as compression,):
+            torch.where(compression.untouched(photo.pixels), photo.pixels, pixels, out=pixels)
     if omissions.ignored is not None:
         _put_back(pixels, photo, omissions.ignored)
     if photo.grey:

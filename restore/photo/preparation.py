@@ -30,7 +30,7 @@ DEEP_LEVEL = BYTE_LEVEL / 256
 BLOCKS_AS_NOISE = 0.6
 """The share of a JPEG's error that a denoiser which knows nothing of JPEG can remove."""
 NONLINEAR_TASKS = ("hdr", "gamma_blur")
-HELPED_BY_JPEG = ("denoising", "motion_blur", "gaussian_blur", "super_resolution")
+HELPED_BY_JPEG = ("denoising", "motion_blur", "gaussian_blur", "gamma_blur", "super_resolution")
 """The tasks that were measured to gain from a model of the file's compression."""
 ROOM, MORE_ROOM = 2, 4
 """A result gets this many times the range that its photo uses, and more each time that it clips."""

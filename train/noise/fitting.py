@@ -64,7 +64,7 @@ def fit(examples: Examples, steps: int, seed: int) -> NoiseMeter:
     with torch.no_grad():  # From now on it takes plain features.
         weight = network.embed.weight[..., 0, 0]
         weight.copy_(weight @ whitening)
-        network.embed.bias -= weight @ mean
+        network.embed.get_parameter("bias").sub_(weight @ mean)
     return network
 
 

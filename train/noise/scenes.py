@@ -44,7 +44,7 @@ def scene(
     if rng.random() < mix.drawn:
         pixels = _drawing(wide, rng)
     else:
-        pixels = _view(photos[rng.integers(len(photos))], wide, rng)
+        pixels = _view(photos[int(rng.integers(len(photos)))], wide, rng)
     if rng.random() < mix.brightened:
         pixels = pixels * rng.uniform(0.6, 1.7) + rng.uniform(-0.4, 0.4)
     pixels = pixels if mix.overexposes else pixels.clamp(-1, 1)
