@@ -31,7 +31,7 @@ AnyPicture = TypeVar("AnyPicture", Image.Image, NDArray[Any], Tensor)
 DEFAULT_SAMPLER = "subdaps_turbo"
 ZERO_SHOT_SAMPLER = "subdaps_fast"
 """The default for several samples, and with a prior that was not trained through the default one."""
-MOST_MISFIT, MOST_RAISE = 2.0, 4.0
+MOST_MISFIT, ALARMING_MISFIT, MOST_RAISE = 2.0, 3.0, 4.0
 """In deviations of the noise. A result that fits its photo has a misfit of about 1, or less."""
 
 log = logging.getLogger(__name__)
@@ -132,7 +132,9 @@ class Restorer:
         if prepared.harmless and samples == 1:
             return finished(prepared, prepared.photo.pixels.clone()), None
         sampler = self.method.sampler(prepared.task)
-        may_raise_noise = sampler.unrolled and not diagnosis.findings.noise_stated
+        # The default sampler magnifies whatever a blur cannot explain.
+        found = diagnosis.findings
+        may_raise_noise = sampler.unrolled and found.blur is not None and not found.noise_stated
         while True:
             pixels, spread, misfit = sample_tiles(
                 self.engine, sampler, prepared, samples, seed, progress
@@ -140,14 +142,13 @@ class Restorer:
             if prepared.clips(pixels):
                 prepared = prepared.with_more_room()
             elif misfit > MOST_MISFIT and may_raise_noise:
-                # What the stated damage cannot explain counts as noise.
                 sigma = max(prepared.sigma, MIN_NOISE) * min(misfit, MOST_RAISE)
                 prepared, may_raise_noise = replace(prepared, sigma=sigma), False
                 log.info("The result missed the photo. Again, with noise %.2g.", prepared.noise)
             else:
                 break
             del pixels, spread
-        if misfit > MOST_MISFIT:
+        if misfit > ALARMING_MISFIT:
             log.warning(
                 "Damaged again, the result misses the photo by %.1f times its noise. "
                 "Check the damage, or raise --noise.",

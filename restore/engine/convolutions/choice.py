@@ -1,4 +1,4 @@
-"""Which kernel serves a call. It follows from the machine, the network and one image's size alone."""
+"""Which kernel serves a call. It is timed on the machine, and does not depend on the batch."""
 
 import math
 import time
