@@ -61,6 +61,15 @@ def test_the_table_has_methods_by_tasks_with_seeds_pooled(sweep):
     assert hdr.row("DDRM") == [Cell(), Cell()]
 
 
+def test_a_data_set_without_the_chosen_metric_gets_no_table(sweep):
+    lacking, having = compare(finished_runs([sweep]))
+    lacking.dataset = "other"
+    for entry in lacking.entries:
+        del entry.summary["metrics"]["ssim"], entry.summary["confidence_intervals"]["ssim"]
+    tables = list(summary_tables([lacking, having], Names(), ["ssim"]))
+    assert summary_latex(tables).count("caption") == 1
+
+
 def test_the_figure_shows_each_methods_own_pixels_and_scores(sweep):
     comparison = compare(finished_runs([sweep]))[1]
     figure = comparison_figure(comparison, Names(), comparison.image_places(["photo1"]), (0.2, 0.9))

@@ -46,9 +46,8 @@ def summary_tables(
         rows = {name: e.sampler for c in alike for name, e in names.methods(c).items()}
         methods = [INPUT, *sorted(rows, key=lambda name: place(rows[name]))]
         tasks = [_columns(comparison, names, metrics) for comparison in alike]
-        yield SummaryTable(
-            names(dataset), methods, [t for t in tasks if t.metrics], _note(alike, names)
-        )
+        if scored_tasks := [task for task in tasks if task.metrics]:
+            yield SummaryTable(names(dataset), methods, scored_tasks, _note(alike, names))
 
 
 def _columns(comparison: Comparison, names: Names, chosen: Sequence[str]) -> TaskColumns:
