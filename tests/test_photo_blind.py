@@ -65,6 +65,11 @@ def test_a_soft_background_is_no_fault(restorer):
     assert restorer.diagnose(photo).kernel is None
 
 
+def test_soft_bands_show_no_blur(restorer):
+    bands = np.repeat(SCENE[:, 60:61], 128, axis=1)
+    assert restorer.diagnose(shaken(bands, soft_kernel(3))).kernel is None
+
+
 def test_defocus_is_found_unasked(restorer):
     assert restorer.diagnose(shaken(SCENE, disc_kernel(4))).blur.startswith("defocus of radius")
 

@@ -12,12 +12,14 @@ from restore.photo.blind.lenses import Lens, Spectrum
 from restore.photo.blind.sample import Sample
 from restore.photo.blind.shake import MOST_SIDE, STYLES, polished, side_for, traced
 from restore.photo.blind.shapes import no_blur, width_of
-from restore.photo.blind.sharpness import sharpness
+from restore.photo.blind.sharpness import one_sidedness, sharpness
 from restore.photo.blind.trial import TRIAL_WIDTH, Trial, refitted
 from restore.photo.harms import Blur
 
 LEAST_SIDE = 40
 REGION = 1024
+ONE_SIDED = 0.9
+"""Edges that all run one way look the same after any shake along them."""
 SHAKE_LEAD = 0.02
 """By how much a shake, which is free to take any shape, must beat a lens in the trial."""
 LIGHT_LEAD = 0.01
@@ -62,6 +64,8 @@ def estimate_blur(photo: Sample, noise: float, asked: bool) -> Estimate | None:
     if not large or sharpness(photo, noise) > bar.sharpness:
         return None
     region = photo.best_part(REGION, detail=4)
+    if not asked and one_sidedness(region) > ONE_SIDED:
+        return None
     spectrum = Spectrum(region.best_part(MOST_SIDE), noise)
     (soft, softs_surprise), (disc, discs_surprise) = map(spectrum.best_lens, (False, True))
     rings = softs_surprise - discs_surprise > bar.signature
