@@ -18,6 +18,7 @@ from restore import RestoreError, diagnose, restore_image
 from restore.photo.batch import restore_files
 from restore.photo.blind.estimate import estimate_blur
 from restore.photo.blind.lenses import Spectrum
+from restore.photo.blind.patterned import patterned
 from restore.photo.blind.sample import Sample
 from restore.photo.blind.shapes import centred, reduced, width_of
 from restore.photo.blurs import disc_kernel, soft_kernel
@@ -68,6 +69,16 @@ def test_a_soft_background_is_no_fault(restorer):
 def test_soft_bands_show_no_blur(restorer):
     bands = np.repeat(SCENE[:, 60:61], 128, axis=1)
     assert restorer.diagnose(shaken(bands, soft_kernel(3))).kernel is None
+
+
+@pytest.mark.parametrize("period", [13, 20, 31])
+def test_tiles_are_a_pattern_and_a_shake_is_none(period):
+    rows, columns = np.indices((192, 192)) % period < 3
+    tiles = shaken(80 + 60 * (rows | columns), soft_kernel(1.5))
+    samples = [
+        Sample.of(torch.from_numpy(x)[None] / 127.5 - 1, None) for x in (tiles, shaken(SCENE))
+    ]
+    assert [patterned(sample) for sample in samples] == [True, False]
 
 
 def test_defocus_is_found_unasked(restorer):

@@ -9,17 +9,16 @@ from torch import Tensor
 from restore.errors import require
 from restore.maths.scaling import size_of
 from restore.photo.blind.lenses import Lens, Spectrum
+from restore.photo.blind.patterned import patterned
 from restore.photo.blind.sample import Sample
 from restore.photo.blind.shake import MOST_SIDE, STYLES, polished, side_for, traced
 from restore.photo.blind.shapes import no_blur, width_of
-from restore.photo.blind.sharpness import one_sidedness, sharpness
+from restore.photo.blind.sharpness import sharpness
 from restore.photo.blind.trial import TRIAL_WIDTH, Trial, refitted
 from restore.photo.harms import Blur
 
 LEAST_SIDE = 40
 REGION = 1024
-ONE_SIDED = 0.9
-"""Edges that all run one way look the same after any shake along them."""
 SHAKE_LEAD = 0.02
 """By how much a shake, which is free to take any shape, must beat a lens in the trial."""
 LIGHT_LEAD = 0.01
@@ -38,7 +37,8 @@ class Bar(NamedTuple):
     the trial counts too."""
 
 
-ASKED, UNASKED = Bar(math.inf, 0.02, 4.5, 3.6, 0.02), Bar(0.7, 0.08, 6, 6.3, 0.1)
+ASKED = Bar(sharpness=math.inf, trial_gain=0.02, width=4.5, soft_width=3.6, signature=0.02)
+UNASKED = Bar(sharpness=0.7, trial_gain=0.08, width=6, soft_width=6.3, signature=0.1)
 
 
 class Estimate(NamedTuple):
@@ -64,9 +64,10 @@ def estimate_blur(photo: Sample, noise: float, asked: bool) -> Estimate | None:
     if not large or sharpness(photo, noise) > bar.sharpness:
         return None
     region = photo.best_part(REGION, detail=4)
-    if not asked and one_sidedness(region) > ONE_SIDED:
+    part = region.best_part(MOST_SIDE)
+    if not asked and patterned(part):
         return None
-    spectrum = Spectrum(region.best_part(MOST_SIDE), noise)
+    spectrum = Spectrum(part, noise)
     (soft, softs_surprise), (disc, discs_surprise) = map(spectrum.best_lens, (False, True))
     rings = softs_surprise - discs_surprise > bar.signature
     lens, clear = (disc, bar.width) if rings else (soft, bar.soft_width)

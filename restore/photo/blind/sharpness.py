@@ -1,10 +1,10 @@
-"""Quick looks at a photo's edges: are they too crisp for a blur, and can they show one?"""
+"""A quick look at a whole photo for edges that no blur would have left."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from restore.maths.scaling import block_mean, dilate
+from restore.maths.scaling import dilate
 from restore.photo.blind.sample import Sample
 
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
@@ -33,14 +33,6 @@ def sharpness(photo: Sample, noise: float) -> float:
     rank = max(FEWEST_CRISP, int(CRISPEST_SHARE * count**0.85))
     steps = (_cells(_step(plane, *direction)) - 3 * noise for direction in DIRECTIONS)
     return min(float((step / contrast)[edges].topk(rank).values[-1]) for step in steps)
-
-
-def one_sidedness(sample: Sample) -> float:
-    """From 0, if its coarse edges run every way, to 1, if they all run one way, as a horizon does."""
-    coarse = block_mean(sample.brightness[None], CELL)[0]
-    down, across = torch.gradient(coarse)
-    a, b, c = (down * down).sum(), (across * across).sum(), (down * across).sum()
-    return float((a - b).hypot(2 * c) / (a + b + 1e-12))
 
 
 def _cells(plane: Tensor) -> Tensor:
