@@ -54,7 +54,7 @@ def test_matches_the_authors_code(task):
 
     run = make_run(operator, y, denoiser=SpectralDenoiser())
     run.randn_like = draw
-    output = preset("sampler", "subdaps_pp", task)(run).clamp(-1, 1)
+    output = preset("sampler", "subdaps_pp", task, "eval")(run).clamp(-1, 1)
 
     expected = torch.tensor(ARRAYS[f"{task}/output"])
     assert rms(output[0, :, ::4, ::4], expected) < (2e-3 if task == "hdr" else 1e-4)
