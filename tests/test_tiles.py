@@ -18,3 +18,4 @@ def test_overlaps_add_little_to_a_large_photo():
 
 def test_gradients_and_unknown_networks_keep_small_tiles():
     assert tile_side(load_compact(), DPS()) == tile_side(Prior(), SubDAPSPlusPlus()) == TILE
+    assert tile_side(load_compact(), SubDAPSPlusPlus(), (6000, 8000)) == TILE

@@ -38,7 +38,7 @@ def sample_tiles(
 ) -> Sampled:
     damage, sigma = prepared.damage, prepared.sigma
     guess = first_guess(prepared.photo.pixels, prepared.omissions.unknown)
-    side = tile_side(engine.prior, sampler)
+    side = tile_side(engine.prior, sampler, damage.restored_size(size_of(guess)))
     mosaics = [Mosaic(size_of(guess), damage, side) for _ in range(min(samples, 2))]
     windows, tile_size = mosaics[0].windows, mosaics[0].tile_size
     misfits: dict[int, float] = {}

@@ -15,11 +15,14 @@ OVERLAP = 48
 LIGHT_WEIGHTS = 10**7
 """A network with fewer weights needs so little memory that its tiles can be larger."""
 LARGER = 2
+HEAVY_PIXELS = 25 * 10**6
+"""A result of more pixels needs the memory for itself."""
 
 
-def tile_side(prior: Prior, sampler: Sampler) -> int:
+def tile_side(prior: Prior, sampler: Sampler, size: Size = (1, 1)) -> int:
     """The larger a tile, the smaller the share of the work that overlaps take."""
     light = 0 < sum(p.numel() for p in prior.parameters()) < LIGHT_WEIGHTS
+    light &= size[0] * size[1] <= HEAVY_PIXELS
     return LARGER * TILE if light and not (sampler.backpropagates or sampler.latent) else TILE
 
 
