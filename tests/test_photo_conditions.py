@@ -14,8 +14,8 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 from restore.files.formats.pillow import to_photo
 from restore.files.photo import Photo
 from restore.photo.inputs import as_photo
-from restore.photo.noise_level import estimate_noise
-from restore.photo.preparation import prepare
+from restore.photo.noise_level import measure_noise
+from restore.photo.preparation import prepare, sigma_per_noise
 from restore.photo.request import Request
 
 SCENE = data.astronaut()[40:168, 160:288]
@@ -60,7 +60,8 @@ def test_white_noise_is_measured_also_beside_clipped_areas(options, sigma, gain)
 @pytest.mark.parametrize("sigma", [0, 5])
 def test_letters_are_not_taken_for_noise(paper, sigma):
     scan = Image.fromarray(recorded(np.array(page(paper)), sigma))
-    estimate = estimate_noise(to_photo(scan).pixels) * 127.5
+    photo = to_photo(scan)
+    estimate = measure_noise(photo.pixels).with_compression * sigma_per_noise(photo) / 2 * 127.5
     assert 0.7 * sigma <= estimate <= 1.3 * sigma + 0.1
 
 

@@ -15,8 +15,9 @@ from restore.photo.blind.shapes import no_blur
 from restore.photo.damage import first_guess
 from restore.photo.findings import Findings
 from restore.photo.harms import Blur, Tiles
+from restore.photo.noise_level import SHARED
 from restore.photo.overexposure import Overexposure
-from restore.photo.preparation import SHARED, Prepared, prepare
+from restore.photo.preparation import Prepared, prepare
 from restore.photo.request import Request
 from restore.photo.tasks import AUTO
 from restore.run import MIN_NOISE

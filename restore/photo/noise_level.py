@@ -119,9 +119,3 @@ def measure_noise(
 ) -> Noise:
     """Of a (3,H,W) photo, but for the `unknown` pixels of an (H,W) map."""
     return shipped_estimator()(pixels, unknown, compression)
-
-
-def estimate_noise(pixels: Tensor, unknown: Tensor | None = None) -> float:
-    """All the error in a (3,H,W) photo's pixels, as the deviation that a sampler would be told."""
-    grey = pixels[1:].equal(pixels[:-1])
-    return measure_noise(pixels, unknown).with_compression * (SHARED if grey else 1)

@@ -23,7 +23,7 @@ from restore.photo.blind.sample import RIM, Sample, as_light
 from restore.photo.blind.shapes import centred, reduced, thinned, without_specks
 from restore.photo.damage import Damage
 from restore.photo.harms import Blur, Gaps
-from restore.photo.preparation import SHARED
+from restore.photo.noise_level import SHARED
 from restore.samplers.turbo import SubDAPSTurbo
 
 SIDE = 144
