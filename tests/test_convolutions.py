@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 
 from eval.bench import costs
 from restore import RestoreError
-from restore.engine import REFERENCE, Engine, EngineSettings, convolutions, fast_denoiser
-from restore.engine.convolutions import INT8, WINOGRAD, choice, int8, routed
+from restore.engine import REFERENCE, Engine, EngineSettings, fast_denoiser
+from restore.engine.convolutions import INT8, WINOGRAD, choice, int8, routed, routing, winograd
 from restore.engine.devices import CPU
 from restore.operators import random_mask
 from restore.priors import load_adm, load_compact
 from restore.samplers import DPS, SubDAPSPlusPlus
 
 pytestmark = pytest.mark.skipif(
-    not torch.backends.nnpack.is_available() or not choice._has_vectorised_int8(),
-    reason="This build of PyTorch lacks one of the kernels.",
+    not choice._has_vectorised_int8(),
+    reason="This CPU has no int8 kernel.",
 )
 WIDE_ADM = {"width": 64, "multipliers": [1, 2], "blocks": 1, "attention": [2]}
 
@@ -36,6 +36,7 @@ def winner(monkeypatch):
             choice, "race", lambda rivals, *_: {k: times[k] for k in (None, *rivals)}
         )
 
+    monkeypatch.setattr(routing, "LEAST_WORK", 0)
     monkeypatch.setattr(choice, "LEAST_CALL", 0)
     monkeypatch.setattr(choice, "LEAST_IMAGE", 0)
     monkeypatch.setattr(fast_denoiser, "has_native_bfloat16", lambda device: False)
@@ -84,9 +85,32 @@ def test_int8_does_not_hide_a_divergence():
     assert int8.convolve(x, torch.ones(64, 64, 3, 3), None).isnan().any()
 
 
-def test_patches_are_unfolded_as_pytorch_does_it():
-    x = randn(2, 18, 4, 5)
-    assert convolutions.winograd.pixel_shuffle(x, 3).equal(F.pixel_shuffle(x, 3))
+@pytest.mark.parametrize("large", [0, math.inf])
+@given(
+    size=st.tuples(st.integers(1, 30), st.integers(1, 30)),
+    lanes=st.integers(1, 5),
+    squares=st.sampled_from([1, 7, 1000]),
+)
+def test_winograd_is_exact_however_the_work_is_dealt_out(large, size, lanes, squares):
+    x, weight, bias, outer = (
+        randn(*shape).float() for shape in ((1, 5, *size), (7, 5, 3, 3), (7,), (1, 7, *size))
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "get_num_threads", lambda: lanes)
+        patch.setattr(winograd, "LEAST_LANE", 0)
+        patch.setattr(winograd, "LARGE_LANE", large)
+        patch.setattr(winograd, "BAND_SQUARES", squares)
+        found = torch.autograd.functional.vjp(
+            lambda x: WINOGRAD.convolve(x, weight, bias), x, outer
+        )
+    expected = torch.autograd.functional.vjp(lambda x: F.conv2d(x, weight, bias, 1, 1), x, outer)
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
+
+
+def test_weights_that_need_a_gradient_get_it():
+    x, weight = randn(1, 48, 6, 6).float(), randn(48, 48, 3, 3).float().requires_grad_()
+    found, expected = convolved(WINOGRAD, x, weight, padding=1), F.conv2d(x, weight, padding=1)
+    assert torch.equal(*(torch.autograd.grad(y.sum(), weight)[0] for y in (found, expected)))
 
 
 @pytest.mark.parametrize(
@@ -110,6 +134,7 @@ def test_trained_priors_keep_their_quality(prior, sampler, winner):
 
 @pytest.mark.parametrize("native_bfloat16", [False, True])
 def test_int8_can_be_asked_for(native_bfloat16, monkeypatch):
+    monkeypatch.setattr(routing, "LEAST_WORK", 0)
     monkeypatch.setattr(fast_denoiser, "has_native_bfloat16", lambda device: native_bfloat16)
     engine = Engine(load_adm(WIDE_ADM, "random"), EngineSettings("cpu", "int8"))
     engine.denoiser(randn(1, 3, 24, 24).float(), 2.0, 1)
@@ -137,11 +162,23 @@ def test_a_kernel_must_be_allowed_and_clearly_faster(settings, times, expected, 
     assert engine.precision == expected
 
 
-def test_gradients_never_meet_a_kernel(winner):
-    winner(0.1, 0.1)
+def test_gradients_never_meet_int8(winner):
+    winner(int8=0.1)
     engine = Engine(load_compact(), EngineSettings("cpu"))
     restore(engine, DPS(2), face(16))
     assert engine.precision == "float32"
+
+
+@pytest.mark.parametrize("prior", [load_compact, lambda: load_adm(WIDE_ADM, "random")])
+def test_a_guided_sampler_gets_the_same_result_by_winograd(prior, winner):
+    winner(0.6, 0.1)
+    prior = prior()
+    engine, exact = (
+        Engine(prior, s) for s in (EngineSettings("cpu"), replace(REFERENCE, device="cpu"))
+    )
+    found, expected = (restore(each, DPS(2), face(64)) for each in (engine, exact))
+    assert (engine.precision, engine.dropped) == ("float32+winograd", {})
+    assert rms(found, expected) < 1e-3
 
 
 def test_small_images_are_not_raced_for_however_many_there_are(monkeypatch):
@@ -170,5 +207,5 @@ def test_a_kernel_that_cannot_run_loses_the_race():
         raise RuntimeError
 
     broken = replace(INT8, convolve=refuse)
-    seconds = choice.race((WINOGRAD, broken), 64, torch.float32, 1)
+    seconds = choice.race((WINOGRAD, broken), 64, 16, torch.float32, 1)
     assert 0 < seconds[WINOGRAD] < seconds[broken] == math.inf

@@ -68,9 +68,8 @@ def convolution_rate(device: torch.device, precision: str) -> float:
     taken of. It leaves out int8's rounding, and counts the products that Winograd's method spares."""
     batch, width, side = 1 if device.type == "cpu" else 32, 128, 256
     dtype, *kernels = precision.split("+")
-    layout = WINOGRAD.layout if kernels == [WINOGRAD.name] else torch.channels_last
     x, weight = (
-        torch.randn(shape).to(device, getattr(torch, dtype), memory_format=layout)
+        torch.randn(shape).to(device, getattr(torch, dtype), memory_format=torch.channels_last)
         for shape in ((batch, width, side, side), (width, width, 3, 3))
     )
     work: Callable[[], Tensor] = partial(F.conv2d, x, weight, padding=1)

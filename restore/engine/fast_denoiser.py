@@ -10,12 +10,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from restore.engine.convolutions import INT8, WINOGRAD, Kernel, KernelChoice, routed
+from restore.engine.convolutions import INT8, Kernel, KernelChoice, routed
 from restore.engine.denoiser import Method, PlainDenoiser
 from restore.engine.devices import (
     CPU,
@@ -109,9 +108,9 @@ class FastDenoiser(PlainDenoiser):
         if "bfloat16" in self.dropped:  # Earlier calls may have left features in it.
             tensors = list(map(_widened, tensors))
 
-        kernel = None if any(gradients) else self._trusted_kernel(method, tensors, noisy)
+        kernel = self._trusted_kernel(method, tensors, noisy)
         key = (method, kernel, gradients, *((x.shape, x.stride(), x.dtype) for x in tensors))
-        eager = routed(method.of(self._prior_for(kernel)), kernel)
+        eager = routed(method.of(self.prior), kernel)
         shape = self._shapes.setdefault(key, _Shape(eager))
         if noisy not in shape.trusted and (shape.compiled or self._compiling_pays(shape)):
             self._check_compiled(shape, eager, tensors, noisy)
@@ -150,24 +149,18 @@ class FastDenoiser(PlainDenoiser):
             return None
         pixels, started = math.prod(tensors[0].shape[2:]), clock(CPU)
         whole = max(pixels * method.scale**2, math.prod(self._run_shape[2:]))
-        kernel = self._choice.kernel(pixels, whole, self.dtype)
+        gradient = any(x.requires_grad for x in tensors)
+        kernel = self._choice.kernel(pixels, whole, self.dtype, gradient)
         self.warmup_seconds += clock(CPU) - started
         if kernel is None:
             return None
-        fast = routed(method.of(self._prior_for(kernel)), kernel, any_size=True)
+        fast = routed(method.of(self.prior), kernel, any_size=True)
         limits = (INT8_TOLERANCE, INT8_OF_CHANGE) if kernel is INT8 else (TOLERANCES[self.dtype],)
         self._check(kernel.name, kernel.name in self.kernels, fast, method, tensors, noisy, *limits)
         if kernel.name in self.dropped:
             return self._trusted_kernel(method, tensors, noisy)
         self.kernels.add(kernel.name)
         return kernel
-
-    def _prior_for(self, kernel: Kernel | None) -> Prior:
-        return self._channels_first if kernel is WINOGRAD else self.prior
-
-    @cached_property
-    def _channels_first(self) -> Prior:
-        return place(self.prior, CPU)
 
     def _check(
         self,

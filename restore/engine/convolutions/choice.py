@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from restore.engine.convolutions.int8 import INT8
-from restore.engine.convolutions.routing import Kernel, routed
+from restore.engine.convolutions.routing import Kernel, routed, suits_kernels
 from restore.engine.convolutions.winograd import WINOGRAD
 from restore.engine.settings import EngineSettings
 from restore.priors import Prior
@@ -23,12 +23,14 @@ HANDICAPS = {WINOGRAD: 1.15, INT8: 1.45}
 a wide margin keeps chance from deciding between two results."""
 RACE_WORK, RACE_ROUNDS = 64 * 96, 3
 """The width times the side of the layer that is timed, and how often that is."""
+LARGE_IMAGE = 6 * LEAST_IMAGE
+"""The kernels gain more on large layers, so from here on the race has twice the side."""
 WIDEST_RACE = 128
 
 
 class KernelChoice:
     def __init__(self, prior: Prior, settings: EngineSettings) -> None:
-        widths = (len(p) for p in prior.parameters() if p.ndim == 4 and INT8.serves(p))
+        widths = (len(p) for p in prior.parameters() if p.ndim == 4 and suits_kernels(p))
         self._width = next(widths, 0)
         automatic = settings.precision == "auto" and _has_vectorised_int8()
         rounds = (automatic or settings.precision == "int8") and prior.roundable
@@ -36,16 +38,22 @@ class KernelChoice:
         self._allowed = [kernel for kernel in wanted if wanted[kernel] and self._width]
         self._forced = INT8 if settings.precision == "int8" else None
 
-    def kernel(self, call_pixels: int, image_pixels: int, dtype: torch.dtype) -> Kernel | None:
+    def kernel(
+        self, call_pixels: int, image_pixels: int, dtype: torch.dtype, gradient: bool
+    ) -> Kernel | None:
         """None stands for PyTorch's own convolution."""
-        if self._forced in self._allowed:
+        allowed = [kernel for kernel in self._allowed if kernel.differentiable or not gradient]
+        if self._forced in allowed:
             return self._forced
-        if call_pixels * self._width < LEAST_CALL or image_pixels * self._width**2 < LEAST_IMAGE:
+        image_work = image_pixels * self._width**2
+        if call_pixels * self._width < LEAST_CALL or image_work < LEAST_IMAGE:
             return None
-        rivals = tuple(k for k in self._allowed if k is INT8 or dtype == torch.float32)
+        rivals = tuple(k for k in allowed if k is INT8 or dtype == torch.float32)
         if not rivals:
             return None
-        seconds = race(rivals, min(self._width, WIDEST_RACE), dtype, torch.get_num_threads())
+        width = min(self._width, WIDEST_RACE)
+        side = RACE_WORK // width * (2 if image_work >= LARGE_IMAGE else 1)
+        seconds = race(rivals, width, side, dtype, torch.get_num_threads())
         return min(seconds, key=lambda k: seconds[k] * (HANDICAPS[k] if k else 1))
 
     def forbid(self, name: str) -> None:
@@ -59,15 +67,15 @@ def _has_vectorised_int8() -> bool:
 
 @cache
 def race(
-    rivals: tuple[Kernel, ...], width: int, dtype: torch.dtype, threads: int
+    rivals: tuple[Kernel, ...], width: int, side: int, dtype: torch.dtype, threads: int
 ) -> dict[Kernel | None, float]:
     """Seconds for an activation and a convolution, which are infinite for a kernel that cannot run.
 
     They are this thread's own, so that other programs on the machine disturb them little.
     """
-    generator, side = torch.Generator().manual_seed(0), RACE_WORK // width
+    generator = torch.Generator().manual_seed(0)
     x, weight = (
-        torch.randn(shape, generator=generator).to(dtype)
+        torch.randn(shape, generator=generator).to(dtype, memory_format=torch.channels_last)
         for shape in ((1, width, side, side), (width, width, 3, 3))
     )
 
@@ -75,11 +83,9 @@ def race(
         return (F.conv2d(F.silu(x), weight, padding=1),)
 
     def once(kernel: Kernel | None) -> float:
-        layout = kernel.layout if kernel else torch.channels_last
-        operands = [each.contiguous(memory_format=layout) for each in (x, weight)]
         started = time.thread_time()
         try:
-            routed(layer, kernel, any_size=True)(*operands)
+            routed(layer, kernel, any_size=True)(x, weight)
         except (RuntimeError, AttributeError):  # Not every build of PyTorch has these kernels.
             return math.inf
         return time.thread_time() - started

@@ -1,7 +1,7 @@
 """Sending a network's 3x3 convolutions to other kernels, without changing the network."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,22 +10,26 @@ from torch.overrides import TorchFunctionMode
 
 from restore.engine.trust import Call, Outputs
 
+LEAST_CHANNELS = 48
+"""With fewer, a kernel's passes over the image cost more than the products that it spares."""
+LEAST_WORK = 15 * 10**6
+"""Pixels times inputs times outputs, for each thread. Less does not repay a kernel's many steps."""
+
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A way to convolve one image with 3x3 weights and a padding of 1, on a CPU, without a gradient."""
+    """A way to convolve one image with 3x3 weights and a padding of 1, on a CPU."""
 
     name: str
     convolve: Callable[[Tensor, Tensor, Tensor | None], Tensor]
-    layout: torch.memory_format
-    least_channels: int
     least_pixels: int
-    """For each channel. A call transforms the weights, which a small image does not repay."""
-    companions: Mapping[Any, Callable[..., Tensor]] = field(default_factory=dict)
-    """Replacements for PyTorch's functions that are slow in its layout."""
+    """For each channel. A smaller image does not repay preparing the weights."""
+    differentiable: bool = False
+    """Whether it gives the image's gradient. None gives the weights'."""
 
-    def serves(self, weight: Tensor) -> bool:
-        return weight.shape[2:] == (3, 3) and min(weight.shape[:2]) >= self.least_channels
+
+def suits_kernels(weight: Tensor) -> bool:
+    return weight.shape[2:] == (3, 3) and min(weight.shape[:2]) >= LEAST_CHANNELS
 
 
 def routed(call: Call, kernel: Kernel | None, any_size: bool = False) -> Call:
@@ -43,13 +47,12 @@ def routed(call: Call, kernel: Kernel | None, any_size: bool = False) -> Call:
 class _Routing(TorchFunctionMode):
     def __init__(self, kernel: Kernel, any_size: bool) -> None:
         super().__init__()
-        self.replacements = {torch.conv2d: self._conv2d, **kernel.companions}
-        self.kernel, self.least_pixels = kernel, 0 if any_size else kernel.least_pixels
+        self.kernel, self.any_size = kernel, any_size
 
     def __torch_function__(
         self, function: Any, types: Any, arguments: Sequence[Any] = (), named: Any = None
     ) -> Any:
-        return self.replacements.get(function, function)(*arguments, **named or {})
+        return (self._conv2d if function is torch.conv2d else function)(*arguments, **named or {})
 
     def _conv2d(
         self,
@@ -62,12 +65,19 @@ class _Routing(TorchFunctionMode):
         groups: int = 1,
     ) -> Tensor:
         if not (
-            self.kernel.serves(weight)
+            suits_kernels(weight)
+            and not any(each.requires_grad for each in (weight, bias) if each is not None)
             and all(each in (1, (1, 1), [1, 1]) for each in (stride, padding, dilation, groups))
             and input.ndim == 4
             and input.dtype in (torch.float32, torch.bfloat16)
-            and input.shape[2] * input.shape[3] >= self.least_pixels * max(weight.shape[:2])
+            and (self.any_size or self._repays(input.shape[2] * input.shape[3], *weight.shape[:2]))
         ):
             return torch.conv2d(input, weight, bias, stride, padding, dilation, groups)
         images = [self.kernel.convolve(image, weight, bias) for image in input.split(1)]
         return torch.cat(images) if len(images) > 1 else images[0]
+
+    def _repays(self, pixels: int, outputs: int, inputs: int) -> bool:
+        return (
+            pixels >= self.kernel.least_pixels * max(outputs, inputs)
+            and pixels * inputs * outputs >= LEAST_WORK * torch.get_num_threads()
+        )
