@@ -42,6 +42,15 @@ def test_imports_stay_light(module):
     assert ("torch" in loaded) == module.endswith("restorer")
 
 
+def test_a_photo_is_restored_without_importing_the_compiler():
+    program = (
+        "import sys, torch, restore; restore.restore_image(torch.rand(3, 48, 48));"
+        "print(*sys.modules)"
+    )
+    loaded = check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"sympy", "torch._dynamo"} & set(loaded)
+
+
 def test_the_engine_leaves_the_users_prior_alone():
     prior = load_compact()
     engine = Engine(prior, EngineSettings("cpu", "bfloat16"))

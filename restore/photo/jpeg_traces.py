@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -87,9 +88,8 @@ class _Sample:
     def likely_starts(self) -> list[Size]:
         """The grids on which most coefficients are 0."""
         patches = self.planes[:, 0].unfold(1, 2 * BLOCK - 1, BLOCK).unfold(2, 2 * BLOCK - 1, BLOCK)
-        chosen = torch.unravel_index(
-            _some(patches[..., 0, 0].numel(), GRID_PATCHES), patches.shape[:3]
-        )
+        numbers = _some(patches[..., 0, 0].numel(), GRID_PATCHES)
+        chosen = np.unravel_index(numbers.numpy(), patches.shape[:3])  # Spares importing SymPy.
         coefficients = spectra(patches[chosen].unfold(1, BLOCK, 1).unfold(2, BLOCK, 1)).flatten(3)
         zeros = (coefficients.abs() < 1.5 * self.errors[0]).sum(dim=(0, 3))
         return [divmod(int(n), BLOCK) for n in zeros.flatten().topk(GRIDS_TRIED).indices]

@@ -23,7 +23,7 @@ HANDICAPS = {WINOGRAD: 1.15, INT8: 1.45}
 a wide margin keeps chance from deciding between two results."""
 RACE_WORK, RACE_ROUNDS = 64 * 96, 3
 """The width times the side of the layer that is timed, and how often that is."""
-LARGE_IMAGE = 6 * LEAST_IMAGE
+LARGE_IMAGE = 4 * LEAST_IMAGE
 """The kernels gain more on large layers, so from here on the race has twice the side."""
 WIDEST_RACE = 128
 
