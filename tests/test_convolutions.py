@@ -1,7 +1,9 @@
 """Winograd's method and int8: their answers, and when the engine uses them."""
 
 import math
+import threading
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import torch
@@ -9,12 +11,14 @@ import torch.nn.functional as F
 from helpers import face, make_draw, preset, randn, rms
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.autograd.functional import vjp
 
 from eval.bench import costs
 from restore import RestoreError
 from restore.engine import REFERENCE, Engine, EngineSettings, fast_denoiser
-from restore.engine.convolutions import INT8, WINOGRAD, choice, int8, routed, routing, winograd
+from restore.engine.convolutions import INT8, WINOGRAD, choice, int8, routed, routing
 from restore.engine.devices import CPU
+from restore.engine.threads import in_parts
 from restore.operators import random_mask
 from restore.priors import load_adm, load_compact
 from restore.samplers import DPS, SubDAPSPlusPlus
@@ -38,7 +42,7 @@ def winner(monkeypatch):
 
     monkeypatch.setattr(routing, "LEAST_WORK", 0)
     monkeypatch.setattr(choice, "LEAST_CALL", 0)
-    monkeypatch.setattr(choice, "LEAST_IMAGE", 0)
+    monkeypatch.setattr(choice, "LEAST_RUN", 0)
     monkeypatch.setattr(fast_denoiser, "has_native_bfloat16", lambda device: False)
     return fix
 
@@ -85,26 +89,41 @@ def test_int8_does_not_hide_a_divergence():
     assert int8.convolve(x, torch.ones(64, 64, 3, 3), None).isnan().any()
 
 
-@pytest.mark.parametrize("large", [0, math.inf])
 @given(
-    size=st.tuples(st.integers(1, 30), st.integers(1, 30)),
-    lanes=st.integers(1, 5),
-    squares=st.sampled_from([1, 7, 1000]),
+    size=st.tuples(st.integers(1, 40), st.integers(1, 40)),
+    inputs=st.integers(16, 40),
+    outputs=st.integers(16, 40),
+    threads=st.integers(1, 5),
 )
-def test_winograd_is_exact_however_the_work_is_dealt_out(large, size, lanes, squares):
-    x, weight, bias, outer = (
-        randn(*shape).float() for shape in ((1, 5, *size), (7, 5, 3, 3), (7,), (1, 7, *size))
-    )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(torch, "get_num_threads", lambda: lanes)
-        patch.setattr(winograd, "LEAST_LANE", 0)
-        patch.setattr(winograd, "LARGE_LANE", large)
-        patch.setattr(winograd, "BAND_SQUARES", squares)
-        found = torch.autograd.functional.vjp(
-            lambda x: WINOGRAD.convolve(x, weight, bias), x, outer
-        )
-    expected = torch.autograd.functional.vjp(lambda x: F.conv2d(x, weight, bias, 1, 1), x, outer)
-    torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
+def test_winograd_and_its_gradient_are_exact_on_any_threads(size, inputs, outputs, threads):
+    shapes = (1, inputs, *size), (outputs, inputs, 3, 3), (outputs,), (1, outputs, *size)
+    x, weight, bias, outer = (randn(*shape, seed=n).float() for n, shape in enumerate(shapes))
+    alone = vjp(lambda x: WINOGRAD.convolve(x, weight, bias), x, outer)
+    with mock.patch("torch.get_num_threads", lambda: threads):
+        shared = vjp(lambda x: WINOGRAD.convolve(x, weight, bias), x, outer)
+    assert all(map(torch.equal, alone, shared))
+    expected = vjp(lambda x: F.conv2d(x, weight, bias, 1, 1), x, outer)
+    torch.testing.assert_close(alone, expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(("channels", "biases"), [(17, 16), (16, 15)])
+def test_winograd_refuses_operands_that_do_not_fit(channels, biases):
+    x, weight = torch.ones(1, channels, 4, 4), torch.ones(16, 16, 3, 3)
+    with pytest.raises(RuntimeError, match="Cannot convolve"):
+        convolved(WINOGRAD, x, weight, torch.ones(biases), padding=1)
+
+
+def test_parts_run_side_by_side_and_their_errors_are_raised(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    meeting = threading.Barrier(3, timeout=20)
+
+    def work(part, parts):
+        meeting.wait()
+        if part == parts - 1:
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        in_parts(work)
 
 
 def test_weights_that_need_a_gradient_get_it():
@@ -188,6 +207,15 @@ def test_small_images_are_not_raced_for_however_many_there_are(monkeypatch):
     assert engine.precision == "float32"
 
 
+def test_a_long_run_repays_a_kernel_on_a_small_image(winner, monkeypatch):
+    winner(0.1)
+    monkeypatch.setattr(choice, "LEAST_RUN", 6 * 16**2 * 64**2)
+    engine = Engine(load_compact(), EngineSettings("cpu"))
+    for steps, precision in ((8, "float32+winograd"), (4, "float32")):
+        restore(engine, SubDAPSPlusPlus(steps, scales=[1]), face(16))
+        assert engine.precision == precision
+
+
 def test_int8_gives_way_where_it_would_cost_quality(winner):
     winner(0.6, 0.1)
     engine = Engine(load_compact(), EngineSettings("cpu"))
@@ -207,5 +235,5 @@ def test_a_kernel_that_cannot_run_loses_the_race():
         raise RuntimeError
 
     broken = replace(INT8, convolve=refuse)
-    seconds = choice.race((WINOGRAD, broken), 64, 16, torch.float32, 1)
+    seconds = choice.race((WINOGRAD, broken), 64, torch.float32, 1)
     assert 0 < seconds[WINOGRAD] < seconds[broken] == math.inf

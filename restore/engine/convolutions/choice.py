@@ -9,28 +9,27 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from restore.engine.convolutions.int8 import INT8
-from restore.engine.convolutions.routing import Kernel, routed, suits_kernels
+from restore.engine.convolutions.routing import Kernel, routed
 from restore.engine.convolutions.winograd import WINOGRAD
 from restore.engine.settings import EngineSettings
 from restore.priors import Prior
 
-LEAST_CALL = 128 * 64**2
+LEAST_CALL = 64 * 64**2
 """Pixels times the network's width. In a smaller call, few layers suit any kernel."""
-LEAST_IMAGE = 64**2 * 192**2
-"""Pixels times the square of the width. A smaller image does not repay the race and the check."""
+LEAST_RUN = 4 * 64**2 * 192**2
+"""Pixels of all calls for one image, times the square of the width. Less does not repay loading
+the kernels, the race and the check."""
 HANDICAPS = {WINOGRAD: 1.15, INT8: 1.45}
 """How much faster than the plain convolution a kernel must be. Rounding has to earn its error, and
 a wide margin keeps chance from deciding between two results."""
 RACE_WORK, RACE_ROUNDS = 64 * 96, 3
 """The width times the side of the layer that is timed, and how often that is."""
-LARGE_IMAGE = 4 * LEAST_IMAGE
-"""The kernels gain more on large layers, so from here on the race has twice the side."""
 WIDEST_RACE = 128
 
 
 class KernelChoice:
     def __init__(self, prior: Prior, settings: EngineSettings) -> None:
-        widths = (len(p) for p in prior.parameters() if p.ndim == 4 and suits_kernels(p))
+        widths = (len(p) for p in prior.parameters() if p.ndim == 4 and INT8.serves(p))
         self._width = next(widths, 0)
         automatic = settings.precision == "auto" and _has_vectorised_int8()
         rounds = (automatic or settings.precision == "int8") and prior.roundable
@@ -39,21 +38,18 @@ class KernelChoice:
         self._forced = INT8 if settings.precision == "int8" else None
 
     def kernel(
-        self, call_pixels: int, image_pixels: int, dtype: torch.dtype, gradient: bool
+        self, call_pixels: int, run_pixels: int, dtype: torch.dtype, gradient: bool
     ) -> Kernel | None:
         """None stands for PyTorch's own convolution."""
         allowed = [kernel for kernel in self._allowed if kernel.differentiable or not gradient]
         if self._forced in allowed:
             return self._forced
-        image_work = image_pixels * self._width**2
-        if call_pixels * self._width < LEAST_CALL or image_work < LEAST_IMAGE:
+        if call_pixels * self._width < LEAST_CALL or run_pixels * self._width**2 < LEAST_RUN:
             return None
         rivals = tuple(k for k in allowed if k is INT8 or dtype == torch.float32)
         if not rivals:
             return None
-        width = min(self._width, WIDEST_RACE)
-        side = RACE_WORK // width * (2 if image_work >= LARGE_IMAGE else 1)
-        seconds = race(rivals, width, side, dtype, torch.get_num_threads())
+        seconds = race(rivals, min(self._width, WIDEST_RACE), dtype, torch.get_num_threads())
         return min(seconds, key=lambda k: seconds[k] * (HANDICAPS[k] if k else 1))
 
     def forbid(self, name: str) -> None:
@@ -67,13 +63,13 @@ def _has_vectorised_int8() -> bool:
 
 @cache
 def race(
-    rivals: tuple[Kernel, ...], width: int, side: int, dtype: torch.dtype, threads: int
+    rivals: tuple[Kernel, ...], width: int, dtype: torch.dtype, threads: int
 ) -> dict[Kernel | None, float]:
     """Seconds for an activation and a convolution, which are infinite for a kernel that cannot run.
 
     They are this thread's own, so that other programs on the machine disturb them little.
     """
-    generator = torch.Generator().manual_seed(0)
+    generator, side = torch.Generator().manual_seed(0), RACE_WORK // width
     x, weight = (
         torch.randn(shape, generator=generator).to(dtype, memory_format=torch.channels_last)
         for shape in ((1, width, side, side), (width, width, 3, 3))
@@ -86,7 +82,7 @@ def race(
         started = time.thread_time()
         try:
             routed(layer, kernel, any_size=True)(x, weight)
-        except (RuntimeError, AttributeError):  # Not every build of PyTorch has these kernels.
+        except (RuntimeError, AttributeError, ImportError):  # Not every installation has them.
             return math.inf
         return time.thread_time() - started
 

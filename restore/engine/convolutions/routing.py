@@ -10,10 +10,8 @@ from torch.overrides import TorchFunctionMode
 
 from restore.engine.trust import Call, Outputs
 
-LEAST_CHANNELS = 48
-"""With fewer, a kernel's passes over the image cost more than the products that it spares."""
-LEAST_WORK = 15 * 10**6
-"""Pixels times inputs times outputs, for each thread. Less does not repay a kernel's many steps."""
+LEAST_WORK = 2 * 10**6
+"""Pixels times inputs times outputs, for each thread. Less does not repay starting a kernel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +20,14 @@ class Kernel:
 
     name: str
     convolve: Callable[[Tensor, Tensor, Tensor | None], Tensor]
+    least_channels: int
     least_pixels: int
     """For each channel. A smaller image does not repay preparing the weights."""
     differentiable: bool = False
     """Whether it gives the image's gradient. None gives the weights'."""
 
-
-def suits_kernels(weight: Tensor) -> bool:
-    return weight.shape[2:] == (3, 3) and min(weight.shape[:2]) >= LEAST_CHANNELS
+    def serves(self, weight: Tensor) -> bool:
+        return weight.shape[2:] == (3, 3) and min(weight.shape[:2]) >= self.least_channels
 
 
 def routed(call: Call, kernel: Kernel | None, any_size: bool = False) -> Call:
@@ -65,7 +63,7 @@ class _Routing(TorchFunctionMode):
         groups: int = 1,
     ) -> Tensor:
         if not (
-            suits_kernels(weight)
+            self.kernel.serves(weight)
             and not any(each.requires_grad for each in (weight, bias) if each is not None)
             and all(each in (1, (1, 1), [1, 1]) for each in (stride, padding, dilation, groups))
             and input.ndim == 4
