@@ -16,7 +16,7 @@ from torch.autograd.functional import vjp
 from eval.bench import costs
 from restore import RestoreError
 from restore.engine import REFERENCE, Engine, EngineSettings, fast_denoiser
-from restore.engine.convolutions import INT8, WINOGRAD, choice, int8, routed, routing
+from restore.engine.convolutions import INT8, WINOGRAD, choice, int8, routed, routing, winograd
 from restore.engine.devices import CPU
 from restore.engine.threads import in_parts
 from restore.operators import random_mask
@@ -42,7 +42,7 @@ def winner(monkeypatch):
 
     monkeypatch.setattr(routing, "LEAST_WORK", 0)
     monkeypatch.setattr(choice, "LEAST_CALL", 0)
-    monkeypatch.setattr(choice, "LEAST_RUN", 0)
+    monkeypatch.setattr(choice, "LEAST_IMAGE", 0)
     monkeypatch.setattr(fast_denoiser, "has_native_bfloat16", lambda device: False)
     return fix
 
@@ -200,6 +200,23 @@ def test_a_guided_sampler_gets_the_same_result_by_winograd(prior, winner):
     assert rms(found, expected) < 1e-3
 
 
+def test_a_failure_in_the_backward_pass_leaves_other_calls_their_kernel(winner, monkeypatch):
+    winner(0.1)
+    monkeypatch.setattr(winograd._Convolution, "backward", None)
+    engine = Engine(load_compact(), EngineSettings("cpu"))
+    for sampler, precision in ((DPS(2), "float32"), (SubDAPSPlusPlus(2), "float32+winograd")):
+        restore(engine, sampler, face(16))
+        assert (engine.precision, [*engine.dropped]) == (precision, ["winograd_gradients"])
+
+
+def test_a_networks_own_rounding_is_left_alone():
+    x, weight = randn(1, 16, 6, 6).float(), randn(16, 16, 3, 3).float()
+    rounded = F.conv2d(x.bfloat16(), weight.bfloat16(), padding=1)
+    assert convolved(WINOGRAD, x.bfloat16(), weight.bfloat16(), padding=1).equal(rounded)
+    with torch.autocast("cpu"):
+        assert convolved(WINOGRAD, x, weight, padding=1).equal(rounded)
+
+
 def test_small_images_are_not_raced_for_however_many_there_are(monkeypatch):
     monkeypatch.setattr(choice, "race", None)
     engine = Engine(load_compact(), EngineSettings("cpu", "float32"))
@@ -209,9 +226,9 @@ def test_small_images_are_not_raced_for_however_many_there_are(monkeypatch):
 
 def test_a_long_run_repays_a_kernel_on_a_small_image(winner, monkeypatch):
     winner(0.1)
-    monkeypatch.setattr(choice, "LEAST_RUN", 6 * 16**2 * 64**2)
+    monkeypatch.setattr(choice, "LEAST_IMAGE", 1.5 * 16**2 * 64**2)
     engine = Engine(load_compact(), EngineSettings("cpu"))
-    for steps, precision in ((8, "float32+winograd"), (4, "float32")):
+    for steps, precision in ((12, "float32+winograd"), (11, "float32")):
         restore(engine, SubDAPSPlusPlus(steps, scales=[1]), face(16))
         assert engine.precision == precision
 
@@ -230,10 +247,11 @@ def test_the_benchmark_has_a_limit_for_each_kernel(monkeypatch):
         assert costs.convolution_rate.__wrapped__(CPU, precision) == 18 * (128 * 256) ** 2
 
 
-def test_a_kernel_that_cannot_run_loses_the_race():
+def test_a_kernel_that_cannot_run_loses_the_race(caplog):
     def refuse(*operands):
-        raise RuntimeError
+        raise OSError("disk full")
 
     broken = replace(INT8, convolve=refuse)
     seconds = choice.race((WINOGRAD, broken), 64, torch.float32, 1)
     assert 0 < seconds[WINOGRAD] < seconds[broken] == math.inf
+    assert "without int8, since it failed: disk full" in caplog.text

@@ -140,7 +140,8 @@ class Engine:
             if y.is_inference():  # Autograd refuses such tensors, and copies are ordinary ones.
                 operator, y = copy.deepcopy(operator), y.clone()
             run = Run(self.denoiser, operator, y, noise_sigma, seeds, progress, keep_frames)
-            self.denoiser.start_run(run.shape, batches_left)
+            steps = getattr(sampler, "steps", None)
+            self.denoiser.start_run(run.shape, batches_left, steps if isinstance(steps, int) else 1)
             started, warm = clock(self.device), self.denoiser.warmup_seconds
             images = sampler(run)
         if self.denoiser.in_doubt:

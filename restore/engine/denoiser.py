@@ -83,8 +83,11 @@ class PlainDenoiser:
         evaluate(lambda x: self(x, rho, scale), [noisy])
         self.warmup_seconds = warm + clock(self.device) - started
 
-    def start_run(self, shape: tuple[int, ...], batches_left: int) -> None:
-        """`batches_left` counts the runs like this one that are planned, itself included."""
+    def start_run(self, shape: tuple[int, ...], batches_left: int, steps: int = 1) -> None:
+        """`batches_left` counts the runs like this one that are planned, itself included.
+
+        `steps` is about how many the sampler will take.
+        """
         self.in_doubt, self._scale = False, None
         self.kernels.clear()
 

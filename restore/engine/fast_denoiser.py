@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from restore.engine.convolutions import INT8, Kernel, KernelChoice, routed
+from restore.engine.convolutions import INT8, Kernel, KernelChoice, routed, speedup_name
 from restore.engine.denoiser import Method, PlainDenoiser
 from restore.engine.devices import (
     CPU,
@@ -40,8 +40,6 @@ TOLERANCES = {torch.float32: 0.003, torch.bfloat16: 0.05}
 INT8_TOLERANCE, INT8_OF_CHANGE = 0.1, 0.08
 """An error of that share of what a denoiser removes costs it about 0.05 dB."""
 EXCERPT_SIDE = 32
-FEWEST_CALLS = 4
-"""At full size, of any sampler."""
 NOISY = 1.0
 """Above this level the input dwarfs any error, so a speed-up is checked again below it."""
 COMPILE_SECONDS = 90
@@ -86,15 +84,13 @@ class FastDenoiser(PlainDenoiser):
         self._shapes: dict[tuple[object, ...], _Shape] = {}
         self._checked: set[tuple[object, ...]] = set()
         self._run_shape: tuple[int, ...] = ()
-        self._batches_left = 1
-        self._pixels_seen = 0
-        """By the network in this run, for one image."""
+        self._batches_left = self._steps = 1
 
-    def start_run(self, shape: tuple[int, ...], batches_left: int) -> None:
-        super().start_run(shape, batches_left)
+    def start_run(self, shape: tuple[int, ...], batches_left: int, steps: int = 1) -> None:
+        super().start_run(shape, batches_left, steps)
         if shape != self._run_shape:  # So that graphs do not pile up, whatever sizes a job has.
             self._release_graphs()
-        self._run_shape, self._batches_left, self._pixels_seen = shape, batches_left, 0
+        self._run_shape, self._batches_left, self._steps = shape, batches_left, steps
         for known in self._shapes.values():
             known.calls_in_run = 0
 
@@ -112,7 +108,6 @@ class FastDenoiser(PlainDenoiser):
         if "bfloat16" in self.dropped:  # Earlier calls may have left features in it.
             tensors = list(map(_widened, tensors))
 
-        self._pixels_seen += math.prod(tensors[0].shape[2:])
         kernel = self._trusted_kernel(method, tensors, noisy)
         key = (method, kernel, gradients, *((x.shape, x.stride(), x.dtype) for x in tensors))
         eager = routed(method.of(self.prior), kernel)
@@ -155,15 +150,15 @@ class FastDenoiser(PlainDenoiser):
         pixels, started = math.prod(tensors[0].shape[2:]), clock(CPU)
         whole = max(pixels * method.scale**2, math.prod(self._run_shape[2:]))
         gradient = any(x.requires_grad for x in tensors)
-        expected = max(FEWEST_CALLS * whole, self._pixels_seen)
-        kernel = self._choice.kernel(pixels, expected, self.dtype, gradient)
+        kernel = self._choice.kernel(pixels, whole, self._steps, self.dtype, gradient)
         self.warmup_seconds += clock(CPU) - started
         if kernel is None:
             return None
         fast = routed(method.of(self.prior), kernel, any_size=True)
         limits = (INT8_TOLERANCE, INT8_OF_CHANGE) if kernel is INT8 else (TOLERANCES[self.dtype],)
-        self._check(kernel.name, kernel.name in self.kernels, fast, method, tensors, noisy, *limits)
-        if kernel.name in self.dropped:
+        speedup = speedup_name(kernel, gradient)
+        self._check(speedup, kernel.name in self.kernels, fast, method, tensors, noisy, *limits)
+        if speedup in self.dropped:
             return self._trusted_kernel(method, tensors, noisy)
         self.kernels.add(kernel.name)
         return kernel

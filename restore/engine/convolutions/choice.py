@@ -1,5 +1,6 @@
 """Which kernel serves a call. It is timed on the machine, and does not depend on the batch."""
 
+import logging
 import math
 import time
 from functools import cache
@@ -12,17 +13,20 @@ from restore.engine.convolutions.int8 import INT8
 from restore.engine.convolutions.routing import Kernel, routed
 from restore.engine.convolutions.winograd import WINOGRAD
 from restore.engine.settings import EngineSettings
+from restore.errors import first_line
 from restore.priors import Prior
+
+log = logging.getLogger(__name__)
 
 LEAST_CALL = 64 * 64**2
 """Pixels times the network's width. In a smaller call, few layers suit any kernel."""
-LEAST_RUN = 4 * 64**2 * 192**2
-"""Pixels of all calls for one image, times the square of the width. Less does not repay loading
-the kernels, the race and the check."""
+LEAST_IMAGE, FEW_STEPS = 64**2 * 192**2, 8
+"""Pixels times the square of the width. In so few steps, a smaller image does not repay loading the
+kernels, the race and the check. More steps lower the bound in proportion."""
 HANDICAPS = {WINOGRAD: 1.15, INT8: 1.45}
 """How much faster than the plain convolution a kernel must be. Rounding has to earn its error, and
 a wide margin keeps chance from deciding between two results."""
-RACE_WORK, RACE_ROUNDS = 64 * 96, 3
+RACE_WORK, RACE_ROUNDS = 64 * 96, 4
 """The width times the side of the layer that is timed, and how often that is."""
 WIDEST_RACE = 128
 
@@ -34,26 +38,34 @@ class KernelChoice:
         automatic = settings.precision == "auto" and _has_vectorised_int8()
         rounds = (automatic or settings.precision == "int8") and prior.roundable
         wanted = {WINOGRAD: settings.winograd, INT8: rounds and not prior.latent}
-        self._allowed = [kernel for kernel in wanted if wanted[kernel] and self._width]
+        self._allowed = {
+            (kernel, gradient)
+            for kernel in wanted
+            for gradient in (False, kernel.differentiable)
+            if wanted[kernel] and self._width
+        }
         self._forced = INT8 if settings.precision == "int8" else None
 
     def kernel(
-        self, call_pixels: int, run_pixels: int, dtype: torch.dtype, gradient: bool
+        self, call_pixels: int, image_pixels: int, steps: int, dtype: torch.dtype, gradient: bool
     ) -> Kernel | None:
         """None stands for PyTorch's own convolution."""
-        allowed = [kernel for kernel in self._allowed if kernel.differentiable or not gradient]
-        if self._forced in allowed:
+        rivals = tuple(k for k in HANDICAPS if (k, gradient) in self._allowed and dtype in k.dtypes)
+        if self._forced in rivals:
             return self._forced
-        if call_pixels * self._width < LEAST_CALL or run_pixels * self._width**2 < LEAST_RUN:
-            return None
-        rivals = tuple(k for k in allowed if k is INT8 or dtype == torch.float32)
-        if not rivals:
+        work = image_pixels * self._width**2 * max(1, steps / FEW_STEPS)
+        if not rivals or call_pixels * self._width < LEAST_CALL or work < LEAST_IMAGE:
             return None
         seconds = race(rivals, min(self._width, WIDEST_RACE), dtype, torch.get_num_threads())
         return min(seconds, key=lambda k: seconds[k] * (HANDICAPS[k] if k else 1))
 
-    def forbid(self, name: str) -> None:
-        self._allowed = [kernel for kernel in self._allowed if kernel.name != name]
+    def forbid(self, speedup: str) -> None:
+        self._allowed = {use for use in self._allowed if speedup_name(*use) != speedup}
+
+
+def speedup_name(kernel: Kernel, gradient: bool) -> str:
+    """A network may take a kernel and still fail in the backward pass, so each is checked alone."""
+    return f"{kernel.name}_gradients" if gradient else kernel.name
 
 
 def _has_vectorised_int8() -> bool:
@@ -78,14 +90,17 @@ def race(
     def layer(x: Tensor, weight: Tensor) -> tuple[Tensor]:
         return (F.conv2d(F.silu(x), weight, padding=1),)
 
-    def once(kernel: Kernel | None) -> float:
-        started = time.thread_time()
+    def seconds(kernel: Kernel | None) -> float:
+        call, least = routed(layer, kernel, any_size=True), math.inf
         try:
-            routed(layer, kernel, any_size=True)(x, weight)
-        except (RuntimeError, AttributeError, ImportError):  # Not every installation has them.
-            return math.inf
-        return time.thread_time() - started
+            for _ in range(RACE_ROUNDS):
+                started = time.thread_time()
+                call(x, weight)
+                least = min(least, time.thread_time() - started)
+        except Exception as error:  # A library, a compiler or its cache can raise anything.
+            if kernel is None:
+                raise
+            log.warning("Going on without %s, since it failed: %s", kernel.name, first_line(error))
+        return least
 
-    entrants = (None, *rivals)
-    rounds = [[once(kernel) for kernel in entrants] for _ in range(RACE_ROUNDS)]
-    return dict(zip(entrants, map(min, *rounds), strict=True))
+    return {kernel: seconds(kernel) for kernel in (*rivals, None)}

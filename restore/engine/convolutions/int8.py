@@ -71,4 +71,4 @@ def _largest_weight() -> int:
     return 127 if (sums == 255 * weight[0].sum()).all() else 64
 
 
-INT8 = Kernel("int8", convolve, least_channels=48, least_pixels=8)
+INT8 = Kernel("int8", convolve, (torch.float32, torch.bfloat16), least_channels=48, least_pixels=8)

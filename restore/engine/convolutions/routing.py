@@ -20,6 +20,7 @@ class Kernel:
 
     name: str
     convolve: Callable[[Tensor, Tensor, Tensor | None], Tensor]
+    dtypes: tuple[torch.dtype, ...]
     least_channels: int
     least_pixels: int
     """For each channel. A smaller image does not repay preparing the weights."""
@@ -67,7 +68,8 @@ class _Routing(TorchFunctionMode):
             and not any(each.requires_grad for each in (weight, bias) if each is not None)
             and all(each in (1, (1, 1), [1, 1]) for each in (stride, padding, dilation, groups))
             and input.ndim == 4
-            and input.dtype in (torch.float32, torch.bfloat16)
+            and input.dtype in self.kernel.dtypes
+            and not torch.is_autocast_enabled("cpu")
             and (self.any_size or self._repays(input.shape[2] * input.shape[3], *weight.shape[:2]))
         ):
             return torch.conv2d(input, weight, bias, stride, padding, dilation, groups)

@@ -45,12 +45,17 @@ def _convolved(image: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
     size = 1, outputs, *image.shape[2:]
     result = torch.empty(size, dtype=image.dtype, memory_format=torch.channels_last)
-    pixels, written = (each[0].permute(1, 2, 0).contiguous() for each in (image, result))
+    pixels, written = image[0].permute(1, 2, 0).contiguous(), result[0].permute(1, 2, 0)
     arrays = (each.numpy() for each in (pixels, mixers, bias.contiguous(), written))
     in_parts(partial(squares.convolve, *arrays))
     return result
 
 
 WINOGRAD = Kernel(
-    "winograd", _Convolution.apply, least_channels=16, least_pixels=1, differentiable=True
+    "winograd",
+    _Convolution.apply,
+    (torch.float32,),
+    least_channels=16,
+    least_pixels=1,
+    differentiable=True,
 )
