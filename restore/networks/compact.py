@@ -86,5 +86,5 @@ class CompactUNet(nn.Module):
             x = relay.enter(len(skips), down(skips[-1]))
         x = relay.leave(self.middle(x, embedding))
         for level, up in zip(reversed(self.decoder), reversed(self.up), strict=True):
-            x = relay.leave(level(F.pixel_shuffle(up(x), 2) + skips.pop(), embedding))
+            x = relay.leave(level(F.pixel_shuffle(up(x), 2).add_(skips.pop()), embedding))
         return F.pixel_shuffle(self.head(x), 2)

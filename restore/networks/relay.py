@@ -28,7 +28,7 @@ class Relay:
         return embedding if self.embedding is None else embedding + self.embedding
 
     def enter(self, port: int, x: Tensor) -> Tensor:
-        return x + self.incoming[port] if port < len(self.incoming) else x
+        return x.add_(self.incoming[port]) if port < len(self.incoming) else x
 
     def leave(self, x: Tensor) -> Tensor:
         self.outgoing.insert(0, x)

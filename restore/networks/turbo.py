@@ -106,7 +106,7 @@ class Inlet(nn.Module):
                 mixed = F.interpolate(mixed, scale_factor=2.0)[..., :height, :width]
             incoming.append(mixed)
         hinted = self.hint(F.pixel_unshuffle(hints, self.ports[0].stride))
-        return self.embed(context), [hinted + incoming[0], *incoming[1:]] if incoming else [hinted]
+        return self.embed(context), [hinted.add_(incoming[0]), *incoming[1:]] if incoming else [hinted]
 
 
 class Head(nn.Module):
@@ -123,7 +123,7 @@ class Head(nn.Module):
     def features(self, images: Tensor, context: Tensor, carried: Sequence[Tensor]) -> Tensor:
         x = self.stem(F.pixel_unshuffle(images, 2))
         if self.read is not None:
-            x = x + self.read(carried[0])
+            x.add_(self.read(carried[0]))
         return self.block(x, context)
 
     def forward(self, images: Tensor, context: Tensor, carried: Sequence[Tensor]) -> Tensor:
