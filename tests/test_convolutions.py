@@ -255,3 +255,20 @@ def test_a_kernel_that_cannot_run_loses_the_race(caplog):
     seconds = choice.race((WINOGRAD, broken), 64, torch.float32, 1)
     assert 0 < seconds[WINOGRAD] < seconds[broken] == math.inf
     assert "without int8, since it failed: disk full" in caplog.text
+
+
+def test_a_slow_start_does_not_decide_the_race(monkeypatch):
+    """The process's first seven layers take four times as long, whichever kernel runs them."""
+    spent = []
+
+    def costing(seconds):
+        def convolve(image, *_):
+            spent.append(seconds * (4 if len(spent) < 7 else 1))
+            return image
+
+        return replace(WINOGRAD, convolve=convolve)
+
+    monkeypatch.setattr(choice.time, "thread_time", lambda: sum(spent))
+    quick, slow = costing(1), costing(2)
+    seconds = choice.race((quick, slow), 64, torch.float32, 1)
+    assert (seconds[quick], seconds[slow]) == (1, 2)

@@ -26,7 +26,7 @@ kernels, the race and the check. More steps lower the bound in proportion."""
 HANDICAPS = {WINOGRAD: 1.15, INT8: 1.45}
 """How much faster than the plain convolution a kernel must be. Rounding has to earn its error, and
 a wide margin keeps chance from deciding between two results."""
-RACE_WORK, RACE_ROUNDS = 64 * 96, 4
+RACE_WORK, RACE_ROUNDS = 64 * 96, 8
 """The width times the side of the layer that is timed, and how often that is."""
 WIDEST_RACE = 128
 
@@ -90,17 +90,21 @@ def race(
     def layer(x: Tensor, weight: Tensor) -> tuple[Tensor]:
         return (F.conv2d(F.silu(x), weight, padding=1),)
 
-    def seconds(kernel: Kernel | None) -> float:
-        call, least = routed(layer, kernel, any_size=True), math.inf
-        try:
-            for _ in range(RACE_ROUNDS):
-                started = time.thread_time()
+    least: dict[Kernel | None, float] = dict.fromkeys((*rivals, None), math.inf)
+    calls = {kernel: routed(layer, kernel, any_size=True) for kernel in least}
+    # In turns, since a process's first calls also pay for growing its heap.
+    for _ in range(RACE_ROUNDS):
+        for kernel, call in list(calls.items()):
+            started = time.thread_time()
+            try:
                 call(x, weight)
-                least = min(least, time.thread_time() - started)
-        except Exception as error:  # A library, a compiler or its cache can raise anything.
-            if kernel is None:
-                raise
-            log.warning("Going on without %s, since it failed: %s", kernel.name, first_line(error))
-        return least
-
-    return {kernel: seconds(kernel) for kernel in (*rivals, None)}
+                least[kernel] = min(least[kernel], time.thread_time() - started)
+            except Exception as error:  # A library, a compiler or its cache can raise anything.
+                if kernel is None:
+                    raise
+                log.warning(
+                    "Going on without %s, since it failed: %s", kernel.name, first_line(error)
+                )
+                least[kernel] = math.inf
+                del calls[kernel]
+    return least
