@@ -6,7 +6,7 @@ prior_weight: # The paper's lambda.
   super_resolution: {default: 8.0, imagenet: 9.0}
   gaussian_blur: {default: 7.0, imagenet: 8.0}
   motion_blur: {default: 7.0, imagenet: 8.0}
-  compact: {default: 5.0, inpainting: 3.0, super_resolution: 2.0, gaussian_blur: 2.0, motion_blur: 4.0}
+  compact: {default: 5.0, inpainting: 3.0, super_resolution: 2.0, gaussian_blur: 2.0, motion_blur: 2.9}
 zeta:
   default: 1.0
   compact: 1.0
