@@ -13,6 +13,8 @@ from restore.samplers.latent.space import LatentSpace
 ZERO_SHOT = [name for name, kind in KINDS.items() if "/" not in name and not kind.unrolled]
 SIDE, NOISE = 24, 0.05
 FEWER = {"steps": 200, "pixel_iterations": 100, "latent_iterations": 50}
+FIXED_STEPS = {"flowdps": "rate", "resample": "guidance"}
+"""These steps have a fixed length, which the presets set for 256 pixels."""
 EXACT_DRAW = 2**0.5
 """Its error, as a multiple of the posterior mean's. The measurement's own is 1.98."""
 ROUGHER = {"mgps": 1.6, "resample": 1.6, "score_ald": 1.7, "silo": 1.75, "p2l": 1.85}
@@ -54,8 +56,8 @@ def test_the_error_is_near_the_least_possible(problem, name):
     situation = Situation(family="compact", task="inpainting", prior="none")
     usual = situation.settings("sampler", name)["sampler"]
     changes = {key: min(most, usual[key]) for key, most in FEWER.items() if key in usual}
-    if name == "flowdps":  # Its step has a fixed length, which is set for 256 pixels.
-        changes["rate"] = usual["rate"] * SIDE / 256
+    if step := FIXED_STEPS.get(name):
+        changes[step] = usual[step] * SIDE / 256
     sampler = situation.make("sampler", name, **changes)
     run = make_run(mask, y, NOISE, Denoiser() if sampler.latent else SpectralDenoiser(), [5])
     with torch.no_grad():
