@@ -1,5 +1,5 @@
 # @package _global_
-# Quality against cost. The report's figures/gaussian_blur-ffhq.cost.png is docs/cost.png.
+# Quality against cost. The report's figures/gaussian_blur-ffhq.cost.png is the picture.
 defaults:
   - override /metrics: perceptual
 
