@@ -106,9 +106,9 @@ class Inlet(nn.Module):
                 mixed = F.interpolate(mixed, scale_factor=2.0)[..., :height, :width]
             incoming.append(mixed)
         hinted = self.hint(F.pixel_unshuffle(hints, self.ports[0].stride))
-        return self.embed(context), [hinted.add_(incoming[0]), *incoming[1:]] if incoming else [
-            hinted
-        ]
+        if incoming:
+            hinted.add_(incoming[0])
+        return self.embed(context), [hinted, *incoming[1:]]
 
 
 class Head(nn.Module):
