@@ -3,7 +3,8 @@ import math
 import os
 import signal
 import time
-from unittest.mock import patch
+from itertools import islice
+from unittest.mock import Mock, patch
 
 import pytest
 import torch
@@ -205,6 +206,18 @@ def test_accumulation_checkpointing_and_two_processes_keep_the_result(eight, tmp
     assert "processes: 2" in output
     assert distance(plain, lean) < 0.02 * distance(plain, other)
     assert distance(plain, tmp_path / "ddp" / "prior.safetensors") < 0.02 * distance(plain, other)
+
+
+def test_each_device_gets_a_run_of_examples_as_one_device_would_group_them(eight):
+    data = ImageData(sorted(eight.iterdir()), Framing(32, 16), [1], 6, workers=0, seed=0)
+
+    def numbers(rank):
+        data.trainer = Mock(world_size=2, accumulate_grad_batches=1, global_step=1, num_devices=2)
+        data.trainer.global_rank = rank
+        return [list(map(int, batch.number)) for batch in islice(data.train_dataloader(), 2)]
+
+    assert numbers(0) == [[6, 7, 8], [12, 13, 14]]
+    assert numbers(1) == [[9, 10, 11], [15, 16, 17]]
 
 
 def test_more_tasks_than_devices_are_refused(eight, tmp_path):

@@ -133,10 +133,9 @@ class ImageData(LightningDataModule):
             f"batch_size={self.batch_size} must be a multiple of {parts}, the number of devices "
             "times trainer.accumulate_grad_batches.",
         )
-        start = trainer.global_step * self.batch_size + trainer.global_rank
-        return self._loader(
-            self.training, _Counter(start, trainer.world_size), self.batch_size // parts
-        )
+        each = self.batch_size // parts
+        start = trainer.global_step * self.batch_size + trainer.global_rank * each
+        return self._loader(self.training, _Counter(start, each, trainer.world_size), each)
 
     def val_dataloader(self) -> DataLoader[Example]:
         trainer = self.trainer
@@ -160,10 +159,15 @@ class ImageData(LightningDataModule):
 
 @dataclass(frozen=True)
 class _Counter:
-    """An endless sampler, so that the whole run is one epoch."""
+    """An endless sampler, so that the whole run is one epoch.
+
+    The devices take turns, each with a run of numbers, since neighbours may share one damage.
+    """
 
     start: int
-    stride: int
+    run: int
+    devices: int
 
     def __iter__(self) -> Iterator[int]:
-        return itertools.count(self.start, self.stride)
+        for first in itertools.count(self.start, self.run * self.devices):
+            yield from range(first, first + self.run)
