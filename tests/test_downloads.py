@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import shutil
 import socket
 import sys
 import threading
@@ -241,6 +242,29 @@ def test_a_checkpoint_from_before_torch_1_6_is_read(tmp_path):
     found = read_weights(tmp_path / "old.ckpt", inert_objects=True)
     assert found["state"]["weight"].equal(STATE["weight"])
     assert not isinstance(found["trainer"], Namespace)
+
+
+def test_an_old_checkpoint_keeps_its_types_and_views(tmp_path):
+    grid = torch.arange(24.0).view(4, 6)
+    state = {"grid": grid, "view": grid.T[1:, ::2], "parameter": torch.nn.Parameter(grid / 7)}
+    state |= {"none": torch.zeros(0, 3), "count": torch.tensor(5), "flags": grid > 9}
+    state |= {str(kind): grid.to(kind) for kind in (torch.half, torch.bfloat16, torch.double)}
+    (tmp_path / "old.pt").write_bytes(saved(state, _use_new_zipfile_serialization=False))
+    torch.testing.assert_close(read_weights(tmp_path / "old.pt"), state, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_a_checkpoints_code_never_runs(tmp_path, old):
+    class Maker:
+        def __reduce__(self):
+            return shutil.copy, (__file__, str(tmp_path / "made"))
+
+    path = tmp_path / "a.pt"
+    path.write_bytes(saved(STATE | {"extra": Maker()}, _use_new_zipfile_serialization=not old))
+    with pytest.raises(RestoreError, match="something other than tensors"):
+        read_weights(path)
+    assert read_weights(path, inert_objects=True)["weight"].equal(STATE["weight"])
+    assert not (tmp_path / "made").exists()
 
 
 def test_div2k_is_downloaded_after_a_cut(server, monkeypatch):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 import torch
 import torch.nn.functional as F
 from hypothesis import given
@@ -68,6 +69,15 @@ def test_a_cut_deep_file_is_refused(tmp_path, packing):
         path.write_bytes(content[:length])
         with pytest.raises(RestoreError, match="Cannot read"):
             read_photo(path)
+
+
+def test_a_strip_that_ends_early_is_refused_and_not_padded(tmp_path):
+    path = add_tiff_page(tmp_path / "a.tif", speckle(3, np.uint16, (40, 40)), compression="lzw")
+    with tifffile.TiffFile(path, mode="r+") as file:
+        counts = file.pages[0].tags["StripByteCounts"]
+        counts.overwrite(counts.value[0] // 2)
+    with pytest.raises(RestoreError, match="pixels are missing"):
+        read_photo(path)
 
 
 def test_a_jpeg_knows_its_tables_and_how_its_blocks_were_turned(tmp_path):

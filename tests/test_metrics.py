@@ -3,6 +3,7 @@
 import sys
 import warnings
 from dataclasses import replace
+from functools import partial
 from importlib import invalidate_caches
 from unittest.mock import patch
 
@@ -153,7 +154,8 @@ def test_frechet_distance_is_the_textbooks():
 def test_lpips_is_the_packages_with_the_same_backbone(backbone, tmp_path, monkeypatch):
     import lpips
 
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), monkeypatch.context() as trusting:
+        trusting.setattr(torch, "load", partial(torch.load, weights_only=False))
         official = lpips.LPIPS(net=backbone, pnet_rand=True, verbose=False)
     state = {
         "features." + key.split(".", 1)[1]: value

@@ -13,6 +13,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 import restore.config.sweeps  # noqa: F401  Registers a resolver that the configs use.
+from restore.config.arguments import run_with_parser
 from restore.config.objects import USER_ERRORS
 from restore.config.options import HYDRA_VERSION
 from restore.config.presets import usual
@@ -71,7 +72,7 @@ def describe(error: BaseException) -> str:
 
 def run_hydra(config_name: str, job: Callable[[DictConfig], Any]) -> None:
     find_own_modules()
-    hydra.main(str(CONF), config_name, version_base=HYDRA_VERSION)(job)()
+    run_with_parser(hydra.main(str(CONF), config_name, version_base=HYDRA_VERSION)(job))
 
 
 def find_own_modules() -> None:

@@ -11,10 +11,10 @@ from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from typing import Any
 
-from hydra._internal.utils import get_args_parser
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
+from restore.config.arguments import argument_parser
 from restore.config.objects import target_of
 from restore.config.options import Folders, compose
 from restore.errors import RestoreError
@@ -32,7 +32,7 @@ def forced(arguments: list[str]) -> list[str]:
         return arguments
     try:
         with redirect_stderr(StringIO()), redirect_stdout(StringIO()):
-            parsed = get_args_parser().parse_args(arguments)
+            parsed = argument_parser().parse_args(arguments)
         folders = [parsed.config_dir] if parsed.config_dir else []
         known = set(_swept_settings(parsed.overrides, folders))
     except (HydraException, RestoreError, SystemExit):  # Hydra will say what is wrong.

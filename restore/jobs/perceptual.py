@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cache
+from pathlib import Path
 
 import torch
 
@@ -25,7 +26,10 @@ def load_lpips(backbone: str) -> torch.nn.Module:
     import lpips
 
     with warnings.catch_warnings(action="ignore"):
-        model = lpips.LPIPS(net=backbone, pnet_rand=True, verbose=False)
+        model = lpips.LPIPS(net=backbone, pretrained=False, pnet_rand=True, verbose=False)
+    # The package cannot read its own linear layers with a present PyTorch.
+    linear = read_weights(Path(lpips.__file__).parent / "weights" / "v0.1" / f"{backbone}.pth")
+    model.load_state_dict(linear, strict=False)  # The file has no backbone.
     # The backbone's layers keep torchvision's numbers: slice2.5.weight is features.5.weight.
     names = {"features." + name.split(".", 1)[1]: name for name in model.net.state_dict()}
     state = {names[key]: value for key, value in read_weights(path).items() if key in names}

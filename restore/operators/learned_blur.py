@@ -10,6 +10,7 @@ from restore.files.downloads import Source
 from restore.files.weights import load_strictly, locate, read_weights
 from restore.maths.scaling import Size, pad_to_multiple, reduced_size
 from restore.networks.blur_network import CODE_CHANNELS, CODE_STRIDE, BlurNetwork
+from restore.networks.hollow import hollow
 from restore.operators.base import Draw, Operator
 
 SOURCE = Source("GOPRO_wVAE.pth", 461, drive_file="1vRoDpIsrTRYZKsOMPNbPcMtFDpCT6Foy")
@@ -40,7 +41,7 @@ def nonlinear_blur(draw: Draw, weights: str | None = None, seed: int | None = No
 def _load(path: Path, modified: int, device: torch.device, dtype: torch.dtype) -> BlurNetwork:
     """`modified` is only part of the cache's key."""
     state = {k: v for k, v in read_weights(path).items() if not k.startswith("kernel_extractor.")}
-    with torch.device("meta"):
+    with hollow():
         network = BlurNetwork()
     load_strictly(network, state, path, "the blur network (GOPRO_wVAE.pth)")
     return network.to(device, dtype).eval().requires_grad_(False)

@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from restore.maths.colour import LUMA
+from restore.networks.hollow import hollow
 
 WEIGHTS = Path(__file__).with_suffix(".safetensors")
 PATCH, SMALLEST_PATCH = 32, 12
@@ -82,7 +83,7 @@ def smoothing_of(pixels: Tensor, scale: float, unknown: Tensor | None = None) ->
 
 @cache
 def _judge() -> Judge:
-    with torch.device("meta"):
+    with hollow():
         judge = Judge()
     judge.load_state_dict(load_file(WEIGHTS), assign=True)
     return judge.requires_grad_(False)

@@ -15,6 +15,7 @@ from restore.files.weights import (
     read_weights,
     write_described,
 )
+from restore.networks.hollow import hollow
 from restore.networks.noise_meter import NoiseMeter, Reading
 from restore.photo.compression import Compression
 from restore.photo.spectra import FACTS, FEATURES, detail_in, observe
@@ -71,7 +72,7 @@ class Estimator:
     @classmethod
     def load(cls, path: Path) -> "Estimator":
         header = read_described_header(path, "noise_meter", "a file from python -m train.noise.")
-        with torch.device("meta"):
+        with hollow():
             network = NoiseMeter(FEATURES, FACTS, header["noise_meter"]["width"])
         load_strictly(network, read_weights(path), path, "the noise meter")
         return cls(network, Calibration(**header["calibration"]))

@@ -17,6 +17,7 @@ from restore.files.hub import find_model
 from restore.files.weights import load_strictly, locate, read_weights, weights_digest
 from restore.networks.adm import ADMUNet
 from restore.networks.compact import CompactUNet
+from restore.networks.hollow import hollow
 from restore.priors.base import NetworkPrior, NoisePrior, PreconditionedPrior, Prior
 from restore.priors.checkpoint import read_header
 from restore.priors.diffusers import build_diffusers, current_names, read_model
@@ -146,7 +147,7 @@ def load_diffusers(
 
 def _trained(description: Mapping[str, Any], path: Path, scales: Sequence[int]) -> Prior:
     state = read_weights(path)
-    with torch.device("meta"):
+    with hollow():
         prior = build(description)
     if description["kind"] == "diffusers":
         state = current_names(state)

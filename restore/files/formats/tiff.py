@@ -1,6 +1,7 @@
 """TIFF files of any depth, and of any number of pages."""
 
 import io
+import logging
 import struct
 from collections.abc import Iterable
 from pathlib import Path
@@ -103,7 +104,7 @@ def _decode(
     """The arguments of `Photo.of` that describe the pixels."""
     if page.photometric not in CHANNELS or page.imagedepth > 1 or page.samplesperpixel > 8:
         raise RestoreError("Past 8 bits, a TIFF must be a grey, RGB or CMYK picture.")
-    samples = page.asarray(squeeze=False)[:, 0]  # Planes, rows, columns, interleaved channels.
+    samples = _whole_samples(page)[:, 0]  # Planes, rows, columns, interleaved channels.
     samples = np.moveaxis(samples[..., 0], 0, 2) if len(samples) > 1 else samples[0]
     channels, extra = CHANNELS[page.photometric], page.extrasamples[:1]
     alpha = extra in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
@@ -117,6 +118,22 @@ def _decode(
     elif page.photometric == PHOTOMETRIC.SEPARATED:
         samples = np.dstack([_from_ink(samples[..., :4], white, profile, reader), samples[..., 4:]])
     return {"samples": samples, "white": white, "premultiplied": extra == (EXTRASAMPLE.ASSOCALPHA,)}
+
+
+def _whole_samples(page: Any) -> Samples:
+    """tifffile pads what a cut or damaged file lacks with black, and only logs an error."""
+    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
+    require(max(ends) <= page.parent.filehandle.size, "It is cut short.")
+
+    def refuse_errors(record: logging.LogRecord) -> bool:
+        require(record.levelno < logging.ERROR, "Some of its pixels are missing.")
+        return True
+
+    tifffile.logger().addFilter(refuse_errors)
+    try:
+        return page.asarray(squeeze=False)
+    finally:
+        tifffile.logger().removeFilter(refuse_errors)
 
 
 def _from_ink(ink: Samples, white: int, profile: bytes | None, reader: MetadataReader) -> Samples:

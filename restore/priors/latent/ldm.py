@@ -5,8 +5,6 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from restore.errors import require
 from restore.files.atomic import atomic_path
 from restore.files.digests import file_digest
@@ -14,6 +12,7 @@ from restore.files.downloads import Source, turn_to_write
 from restore.files.integrity import is_whole
 from restore.files.weights import load_strictly, locate, read_weights
 from restore.networks.adm import ADMUNet
+from restore.networks.hollow import hollow
 from restore.priors.diffusers import schedule_rhos
 from restore.priors.latent.autoencoded import Autoencoded
 from restore.priors.latent.base import LatentPrior
@@ -43,7 +42,7 @@ def load_ldm(
         "down_block_types": ["DownEncoderBlock2D"] * levels,
         "up_block_types": ["UpDecoderBlock2D"] * levels,
     }
-    with torch.device("meta"):
+    with hollow():
         unet, vq = ADMUNet(**network, ldm=True), VQModel(**autoencoder, **blocks)
     denoiser = {
         key.removeprefix(UNET_PREFIX): value
