@@ -13,10 +13,10 @@ rate:
   phase_retrieval: 5.0e-5
   nonlinear_blur: 1.0e-5
   gamma_blur: 1.0e-5
-  hdr: {default: 2.0e-5, compact: 1.4e-4}
+  hdr: {default: 2.0e-5, compact: 2.0e-4}
 tau:
   default: 0.01
-  compact: {default: 0.01, inpainting: 0.005, super_resolution: 0.0072, hdr: 0.017}
+  compact: {default: 0.01, inpainting: 0.005, super_resolution: 0.0072, hdr: 0.033}
 version: # 2024 or 2025
   default: 2025
   compact: {default: 2025, inpainting: 2024, super_resolution: 2024, gaussian_blur: 2024}

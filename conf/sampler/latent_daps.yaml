@@ -19,7 +19,7 @@ inner_steps:
     inpainting: 38
     super_resolution: 24
 rate:
-  compact: {default: 2.7e-06, inpainting: 2.8e-06, hdr: 1.4e-05}
+  compact: {default: 2.7e-06, inpainting: 2.8e-06, hdr: 2.0e-05}
   default: 1.00e-05
   nonlinear_blur: 1.00e-05
   motion_blur: 2.00e-05
@@ -43,7 +43,7 @@ final_share:
     inpainting: 0.013
     super_resolution: 0.023
 momentum:
-  compact: {default: 0.9, inpainting: 0.4, hdr: 0.61}
+  compact: {default: 0.9, inpainting: 0.4, hdr: 0.22}
   default: 0.7
   nonlinear_blur: 0.8
   motion_blur: 0.85

@@ -5,22 +5,22 @@ guidance:
   default: 0.5
   compact:
     default: 0.5
-    inpainting: 20.0
+    inpainting: 28.0
     super_resolution: 20.0
-    gaussian_blur: 20.0
-    motion_blur: 20.0
-    gamma_blur: 20.0
-    hdr: 11.0
+    gaussian_blur: 42.0
+    motion_blur: 34.0
+    gamma_blur: 35.0
+    hdr: 30.0
 gamma:
   default: 40.0
   compact:
     default: 40.0
-    inpainting: 6.3
+    inpainting: 2.0
     super_resolution: 7.9
-    gaussian_blur: 9.8
-    motion_blur: 59.0
-    gamma_blur: 130.0
-    hdr: 89.0
+    gaussian_blur: 2.0
+    motion_blur: 26.0
+    gamma_blur: 14.0
+    hdr: 14.0
 pixel_iterations: 2000
 latent_iterations: 500
 tweedie: {default: false, compact: true}

@@ -1,2 +1,2 @@
 rate: {low: 3.0e-7, high: 2.0e-4, log: true}
-momentum: {low: 0.4, high: 0.97}
+momentum: {low: 0.0, high: 0.97}
