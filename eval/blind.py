@@ -61,7 +61,9 @@ def find_blur(true: Operator, y: Tensor, noise_sigma: float) -> FoundBlur:
     ]
     shown = torch.stack([2 * kernel / kernel.max() - 1 for kernel in pairs])
     pictures = torch.cat([shown[::2], shown[1::2]], dim=-1)[:, None]
-    return FoundBlur(operator, list(map(kernel_similarity, truths, estimates)), pictures)
+    return FoundBlur(
+        operator, list(map(kernel_similarity, truths, estimates, strict=True)), pictures
+    )
 
 
 def _centred(kernel: Tensor, side: int) -> Tensor:

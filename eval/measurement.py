@@ -28,7 +28,7 @@ class Item:
     digest: str
 
     @classmethod
-    def inspect(cls, name: str, path: Path, side: int | None) -> "Item":
+    def inspect(cls, name: str, path: Path, side: int | None) -> Item:
         pixels = read_image(path, side)
         digest = hashlib.sha256(repr(size_of(pixels)).encode() + pixels.numpy().tobytes())
         return cls(name, path, size_of(pixels), digest.hexdigest()[:16])

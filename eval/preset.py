@@ -31,7 +31,7 @@ class Case:
     """The sampler's settings that the command line gave."""
 
     @classmethod
-    def of(cls, config: dict[str, Any], overrides: Sequence[str]) -> "Case":
+    def of(cls, config: dict[str, Any], overrides: Sequence[str]) -> Case:
         keys = {override.lstrip("+").partition("=")[0] for override in overrides}
         return cls(
             config["sampler"]["name"],
@@ -65,7 +65,7 @@ class Preset:
     winners: list[Winner] = field(default_factory=list)
 
     @classmethod
-    def of(cls, stored: Any, place: object = "The preset") -> "Preset":
+    def of(cls, stored: Any, place: object = "The preset") -> Preset:
         try:
             require(stored["format"] <= FORMAT, f"{place} is from a later version. Upgrade.")
             winners = [Winner(**w | {"case": Case(**w["case"])}) for w in stored["winners"]]
@@ -77,7 +77,7 @@ class Preset:
             ) from error
 
     @classmethod
-    def read(cls, path: Path) -> "Preset":
+    def read(cls, path: Path) -> Preset:
         try:
             stored = yaml.safe_load(path.read_bytes())
         except yaml.YAMLError:
@@ -89,7 +89,7 @@ class Preset:
         text = yaml.safe_dump(own | {"terms": self.terms}, sort_keys=False, allow_unicode=True)
         write_text(path, HEADING.format(name=self.name) + text)
 
-    def adding(self, winner: Winner) -> "Preset":
+    def adding(self, winner: Winner) -> Preset:
         return replace(self, winners=[*(w for w in self.winners if w.case != winner.case), winner])
 
     def check_apart_from(self, test_images: Iterable[Path]) -> None:

@@ -72,7 +72,7 @@ def _is_whole(path: Path) -> bool:
     try:
         with Image.open(path) as image:
             image.verify()
-    except (OSError, SyntaxError):
+    except OSError, SyntaxError:
         return False
     return True
 

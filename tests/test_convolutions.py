@@ -101,7 +101,7 @@ def test_winograd_and_its_gradient_are_exact_on_any_threads(size, inputs, output
     alone = vjp(lambda x: WINOGRAD.convolve(x, weight, bias), x, outer)
     with mock.patch("torch.get_num_threads", lambda: threads):
         shared = vjp(lambda x: WINOGRAD.convolve(x, weight, bias), x, outer)
-    assert all(map(torch.equal, alone, shared))
+    assert all(map(torch.equal, alone, shared, strict=True))
     expected = vjp(lambda x: F.conv2d(x, weight, bias, 1, 1), x, outer)
     torch.testing.assert_close(alone, expected, atol=1e-3, rtol=0)
 

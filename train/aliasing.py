@@ -83,7 +83,7 @@ def trained(photos: Sequence[Image.Image], examples: int = 40_000, epochs: int =
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, steps)
     for _ in range(epochs):
         for batch in torch.randperm(examples).split(BATCH):
-            turned = patches[batch].rot90(int(rng.integers(4)), (2, 3)) * rng.choice([-1.0, 1.0])
+            turned = patches[batch].rot90(int(rng.integers(4)), (2, 3)) * float(rng.choice([-1, 1]))
             optimizer.zero_grad()
             F.cross_entropy(judge(turned, scales[batch]), kinds[batch]).backward()
             optimizer.step()

@@ -147,7 +147,7 @@ class ImageData(LightningDataModule):
         require(not any(batch.problem), max(batch.problem))
         return batch
 
-    def _loader(self, examples: Examples, numbers: "_Counter", batch: int) -> DataLoader[Example]:
+    def _loader(self, examples: Examples, numbers: _Counter, batch: int) -> DataLoader[Example]:
         assert self.trainer is not None
         on_gpu = self.trainer.strategy.root_device.type == "cuda"
         devices, workers = self.trainer.num_devices, self.workers

@@ -78,7 +78,7 @@ class TrainingFolder(OutputFolder):
     def _export_notes(self) -> dict[str, Any] | None:
         try:
             return read_described_header(self.export, "notes", "whole")["notes"] or {}
-        except (RestoreError, FileNotFoundError):
+        except RestoreError, FileNotFoundError:
             return None
 
     def _export_dtype(self) -> torch.dtype:

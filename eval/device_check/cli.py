@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 PARTS = ("samplers", "training", "networks")
 
 
-def describe_machine(settings: "EngineSettings") -> list[str]:
+def describe_machine(settings: EngineSettings) -> list[str]:
     import torch
 
     from restore.engine.devices import device_name, has_native_bfloat16, pick_device
@@ -41,7 +41,7 @@ def describe_machine(settings: "EngineSettings") -> list[str]:
     return lines
 
 
-def run_checks(settings: "EngineSettings", parts: list[str], scratch: Path) -> Iterator[Finding]:
+def run_checks(settings: EngineSettings, parts: list[str], scratch: Path) -> Iterator[Finding]:
     from eval.device_check.sampling import check_samplers
     from eval.device_check.timing import check_networks
     from eval.device_check.training import check_training

@@ -29,7 +29,7 @@ class OwnMetric:
     shown: Metric
 
     @classmethod
-    def of(cls, name: str, settings: Any) -> "OwnMetric":
+    def of(cls, name: str, settings: Any) -> OwnMetric:
         place = f"metrics.own.{name}"
         require(name not in METRICS, f"{name} is one of our metrics. Give yours another name.")
         require(

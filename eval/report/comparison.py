@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from eval.identity import MEASUREMENT_KEYS, METHOD_KEYS, problem_of
 from eval.metrics import Metric, metrics_of
@@ -15,8 +15,6 @@ from eval.report.published import published_scores
 from eval.results import Record, ResultFolder
 from restore.files.digests import json_digest
 from restore.jobs.folder import flatten
-
-T = TypeVar("T")
 
 BASELINE = "subdaps_pp"
 DIGEST = re.compile(r"[0-9a-f]{16,}")
@@ -33,17 +31,17 @@ class Entry:
     label: str = ""
     varied: dict[str, Any] = field(default_factory=dict)
     """The settings that tell it from other runs of the same sampler and prior."""
-    pooled: list["Entry"] = field(default_factory=list)
+    pooled: list[Entry] = field(default_factory=list)
     """The runs that it is the mean of, if there are several."""
 
     @classmethod
-    def read(cls, folder: ResultFolder) -> "Entry":
+    def read(cls, folder: ResultFolder) -> Entry:
         summary = folder.summary()
         records = sorted(folder.records(summary["names"]), key=lambda r: (r["image"], r["name"]))
         return cls(folder, folder.settings(), summary, records)
 
     @classmethod
-    def mean_of(cls, runs: list["Entry"]) -> "Entry":
+    def mean_of(cls, runs: list[Entry]) -> Entry:
         """Each image counts once, so that intervals stay those over independent images."""
         runs = sorted(runs, key=lambda run: run.settings["seed"])
         first, seeds = runs[0], ",".join(str(run.settings["seed"]) for run in runs)
@@ -56,7 +54,7 @@ class Entry:
         return cls(first.folder, settings, summary, list(map(_averaged, images)), pooled=runs)
 
     @property
-    def runs(self) -> list["Entry"]:
+    def runs(self) -> list[Entry]:
         return self.pooled or [self]
 
     @property
@@ -240,7 +238,7 @@ def _varying(settings: Iterable[dict[str, Any]]) -> list[str]:
     return [key for key in keys if any(other.get(key) != first.get(key) for other in others)]
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

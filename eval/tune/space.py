@@ -18,7 +18,7 @@ EDGE = 0.05
 class Choices:
     choices: list[Any]
 
-    def including(self, value: Any) -> "Choices":
+    def including(self, value: Any) -> Choices:
         return self if value in self.choices else Choices([*self.choices, value])
 
     def suggest(self, trial: Trial, name: str) -> Any:
@@ -39,7 +39,7 @@ class Range:
     def whole(self) -> bool:
         return isinstance(self.low, int) and isinstance(self.high, int)
 
-    def including(self, value: Any) -> "Range":
+    def including(self, value: Any) -> Range:
         whole = self.whole and isinstance(value, int)
         low, high = min(self.low, value), max(self.high, value)
         return replace(self, low=low if whole else float(low), high=high if whole else float(high))
@@ -72,7 +72,7 @@ class Space:
         declared: dict[str, Any],
         present: dict[str, Any],
         check: Callable[[dict[str, Any]], object],
-    ) -> "Space":
+    ) -> Space:
         require_keys(declared, present, "sampler")
         axes = {key: _axis(f"space.{key}", entry, present[key]) for key, entry in declared.items()}
         for key, axis in axes.items():

@@ -49,7 +49,7 @@ def _check_flags(settings: dict[str, Any]) -> None:
     """On a command line, `no` and `off` are words, and any word would count as true."""
     try:
         parameters = inspect.signature(target_of(settings)).parameters
-    except (TypeError, ValueError):  # A built-in function has no signature.
+    except TypeError, ValueError:  # A built-in function has no signature.
         return
     for key in parameters.keys() & settings.keys():
         if parameters[key].annotation in (bool, "bool") and isinstance(settings[key], str):

@@ -43,7 +43,7 @@ class Situation:
     folders: Folders = ()
 
     @classmethod
-    def of(cls, config: dict[str, Any], command: str, folders: Folders = ()) -> "Situation":
+    def of(cls, config: dict[str, Any], command: str, folders: Folders = ()) -> Situation:
         """That of a whole config, as a Hydra command composed it."""
         groups = [group for group in (*NAMED_GROUPS, "prior", "operator") if group in config]
         for group in groups:
@@ -95,7 +95,7 @@ class Situation:
                     settings = read_option(group, name, self.folders)
                     made: Any = made_by(settings, object) if group == "prior" else None
                     yield made.family if made else settings["name"]
-                except (RestoreError, KeyError, AttributeError):
+                except RestoreError, KeyError, AttributeError:
                     continue  # A broken file matters only to a job that names it.
 
 

@@ -35,7 +35,7 @@ def forced(arguments: list[str]) -> list[str]:
             parsed = argument_parser().parse_args(arguments)
         folders = [parsed.config_dir] if parsed.config_dir else []
         known = set(_swept_settings(parsed.overrides, folders))
-    except (HydraException, RestoreError, SystemExit):  # Hydra will say what is wrong.
+    except HydraException, RestoreError, SystemExit:  # Hydra will say what is wrong.
         return arguments
     return [FORCE + each if each.partition("=")[0] in known else each for each in arguments]
 

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -34,9 +33,6 @@ USUAL_PIXELS = 256**2
 MAX_BATCH = 64
 WILD = 10
 """A result whose values are this large on average has diverged, though clipping would hide it."""
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -93,7 +89,7 @@ class Engine:
         busy = 1 if sampler.latent else max(1, min(MAX_BATCH, pixels // math.prod(size)))
         return self._batch_limits.get((type(sampler), size), self.settings.batch_size or busy)
 
-    def in_batches(
+    def in_batches[Item, Result](
         self,
         items: Sequence[Item],
         sampler: Sampler,

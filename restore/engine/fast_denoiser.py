@@ -189,7 +189,7 @@ class FastDenoiser(PlainDenoiser):
             corner = excerpt(tensors, max(EXCERPT_SIDE, 2 * prior.multiple))
             try:
                 compare(fast, exact, corner, tolerance, CPU, of_change)
-            except (RuntimeError, ValueError, AssertionError):  # A network may take one size only.
+            except RuntimeError, ValueError, AssertionError:  # A network may take one size only.
                 compare(fast, exact, excerpt(tensors, sys.maxsize), tolerance, CPU, of_change)
             self._checked.add(key)
 

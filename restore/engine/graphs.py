@@ -19,7 +19,7 @@ from restore.engine.trust import Call, Outputs, require_close
 
 TOLERANCE = 0.01
 
-_holders: WeakValueDictionary[torch.device, "Graphs"] = WeakValueDictionary()
+_holders: WeakValueDictionary[torch.device, Graphs] = WeakValueDictionary()
 _lock = threading.RLock()
 
 

@@ -77,7 +77,7 @@ def _cached_model(name: str) -> Path | None:
 
     try:
         folder = Path(snapshot_download(name, allow_patterns=TEXT_FILES, local_files_only=True))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     weights = wanted_weights([path.relative_to(folder).as_posix() for path in folder.rglob("*")])
     return folder if weights and all(is_whole(folder / file) for file in weights) else None

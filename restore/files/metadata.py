@@ -71,7 +71,7 @@ class Metadata:
     xmp: bytes | None = None
     captions: dict[str, str] = field(default_factory=dict)
 
-    def without_location(self) -> "Metadata":
+    def without_location(self) -> Metadata:
         return replace(self, location={}, xmp=self.xmp and descriptive_xmp(self.xmp, False))
 
     @property
@@ -79,10 +79,10 @@ class Metadata:
         entry = self.main.get(Tag.Software)
         return entry.value.decode("latin-1") if entry else ""
 
-    def made_by(self, software: str) -> "Metadata":
+    def made_by(self, software: str) -> Metadata:
         return replace(self, main=self.main | {Tag.Software: Entry(ASCII, software.encode())})
 
-    def describing(self, width: int, height: int, dpi: tuple[float, float] | None) -> "Metadata":
+    def describing(self, width: int, height: int, dpi: tuple[float, float] | None) -> Metadata:
         """With the geometry of an upright picture, and with captions where EXIF has none."""
         main: Directory = {
             tag: Entry(ASCII, self.captions[name].encode())

@@ -57,7 +57,7 @@ class Photo:
         orientation: int = 1,
         premultiplied: bool = False,
         **fields: Any,
-    ) -> "Photo":
+    ) -> Photo:
         """`white` is by default the largest value of an integer type, and 1 for floats."""
         samples = upright(np.atleast_3d(samples), orientation)
         white, channels = white or white_of(samples.dtype), samples.shape[2]

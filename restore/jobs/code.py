@@ -104,7 +104,7 @@ def _source(spec: ModuleSpec) -> Source:
         path = Path(str(spec.origin))
         try:
             imports = list(_imported_names(path.read_bytes(), spec.parent or ""))
-        except (SyntaxError, ValueError, ImportError):  # Compiled, or broken and never imported.
+        except SyntaxError, ValueError, ImportError:  # Compiled, or broken and never imported.
             imports = []
         _first_seen[id(spec)] = spec, Source(file_digest(path), imports)
     return _first_seen[id(spec)][1]

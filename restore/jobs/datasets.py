@@ -43,7 +43,7 @@ class Dataset:
             require_count("dataset.size", self.size, most=MAX_SIDE)
 
     @classmethod
-    def of(cls, settings: dict[str, Any]) -> "Dataset":
+    def of(cls, settings: dict[str, Any]) -> Dataset:
         require_keys(settings, [field.name for field in fields(cls)], "dataset")
         return cls(**settings)
 

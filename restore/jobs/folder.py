@@ -96,7 +96,7 @@ class OutputFolder:
         try:
             stored = read_json(path)
             newer = stored["format"] > FORMAT
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             return None
         require(
             not newer, f"{path} has format {stored['format']}. Upgrade subspace-restore to read it."

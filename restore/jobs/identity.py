@@ -42,7 +42,7 @@ def _file(value: Any) -> Path | None:
     try:
         path = Path(value).expanduser()
         return path if path.is_file() else None
-    except (TypeError, OSError, RuntimeError):  # It cannot even be a file's name.
+    except TypeError, OSError, RuntimeError:  # It cannot even be a file's name.
         return None
 
 

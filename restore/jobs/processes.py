@@ -61,7 +61,7 @@ def cpus_for_each(local_processes: int) -> int:
     return min(allowed, granted) // local_processes
 
 
-def srun_environment() -> "SLURMEnvironment":
+def srun_environment() -> SLURMEnvironment:
     """Lightning's view of srun's tasks, told of this step and not of the whole job."""
     from lightning.fabric.plugins.environments import SLURMEnvironment
 

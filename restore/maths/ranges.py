@@ -16,7 +16,7 @@ class PixelRange:
     half_width: float = 1
 
     @classmethod
-    def of(cls, ends: Sequence[float]) -> "PixelRange":
+    def of(cls, ends: Sequence[float]) -> PixelRange:
         require(
             isinstance(ends, Sequence)
             and len(ends) == 2

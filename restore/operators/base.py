@@ -119,15 +119,15 @@ class Operator:
         """
         return self.proximal(y, estimate, weight, iterations)
 
-    def as_linear(self) -> "LinearOperator":
+    def as_linear(self) -> LinearOperator:
         require(self.linear, "This step needs a linear operator.")
         return cast(LinearOperator, self)
 
-    def at_scale(self, scale: int) -> "Operator":
+    def at_scale(self, scale: int) -> Operator:
         """A(U x), for images `scale` times smaller."""
         return self if scale == 1 else compose(Enlarge(self.size, scale), self)
 
-    def then(self, following: "Operator") -> "Operator":
+    def then(self, following: Operator) -> Operator:
         """`following(self(x))`. A subclass may know a better solve for the pair."""
         return compose(self, following)
 

@@ -35,7 +35,7 @@ class Separable(LinearOperator):
         weights = (left.mT @ r @ right) / (row_values[:, None] * column_values + c)
         return self.adjoint(left @ weights @ right.mT)
 
-    def at_scale(self, scale: int) -> "Separable":
+    def at_scale(self, scale: int) -> Separable:
         rows, columns = (
             F.pad(matrix, (0, -matrix.shape[1] % scale)).unflatten(1, (-1, scale)).sum(dim=2)
             for matrix in (self.rows, self.columns)

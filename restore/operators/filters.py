@@ -157,7 +157,7 @@ class _ReducedConvolution(LinearChain):
 
     def adjoint(self, y: Tensor) -> Tensor:
         full, scale = self.second, self.first.scale
-        periods = map(torch.mul, full.analyse(y).chunk(scale, dim=-1), self._backward)
+        periods = map(torch.mul, full.analyse(y).chunk(scale, dim=-1), self._backward, strict=True)
         wide = full.synthesise(reduce(torch.add, periods), (self.size[0], full.size[1]))
         return reduce(torch.add, wide.unflatten(-1, (-1, scale)).unbind(-1))
 

@@ -38,7 +38,7 @@ class Compression(Harm):
     """The coarseness of a compression that followed it."""
 
     @classmethod
-    def of(cls, photo: Photo) -> "Compression | None":
+    def of(cls, photo: Photo) -> Compression | None:
         """The coarsest that the photo went through and still shows, if it shows any."""
         if photo.jpeg is not None and len(photo.jpeg.tables) not in (1, 3):
             return None
@@ -49,7 +49,7 @@ class Compression(Harm):
         return cls(*traces, estimated=True, later_step=coarseness(stated.tables) if stated else 0)
 
     @classmethod
-    def _stated(cls, photo: Photo) -> "Compression | None":
+    def _stated(cls, photo: Photo) -> Compression | None:
         """None unless the pixels are still those of the file."""
         coding = photo.jpeg
         if coding is None or any(

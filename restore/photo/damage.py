@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -15,8 +14,6 @@ from restore.maths.tiling import Window
 from restore.operators import Operator
 from restore.photo.harms import Blur, Harm, Reduction, Tiles
 
-Kind = TypeVar("Kind", bound=Harm)
-
 
 @dataclass(frozen=True)
 class Damage:
@@ -24,7 +21,7 @@ class Damage:
 
     harms: tuple[Harm, ...] = ()
 
-    def find(self, kind: type[Kind]) -> Kind | None:
+    def find[Kind: Harm](self, kind: type[Kind]) -> Kind | None:
         return next((harm for harm in self.harms if isinstance(harm, kind)), None)
 
     @property

@@ -33,7 +33,7 @@ class Findings:
     """The share that stays as it is, being outlying or transparent."""
 
     @classmethod
-    def of(cls, page: Prepared, request: Request, found: Estimate | None) -> "Findings":
+    def of(cls, page: Prepared, request: Request, found: Estimate | None) -> Findings:
         find, words, kernel = page.damage.find, None, None
         if (blur := find(Blur)) and blur.kernel.count_nonzero() > 1:
             words = str(found or "the stated blur") + " in linear light" * blur.in_light

@@ -78,7 +78,7 @@ class Reduction(Harm):
     smoothing: Smoothing = Smoothing.FULL
 
     @classmethod
-    def of(cls, pixels: Tensor, scale: Fraction, unknown: Tensor | None) -> "Reduction":
+    def of(cls, pixels: Tensor, scale: Fraction, unknown: Tensor | None) -> Reduction:
         return cls(scale, smoothing_of(pixels, float(scale), unknown))
 
     def __str__(self) -> str:

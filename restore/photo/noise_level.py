@@ -42,7 +42,7 @@ class Noise(NamedTuple):
     with_compression: float
     """All the error in the pixels."""
 
-    def at_most(self, bound: float) -> "Noise":
+    def at_most(self, bound: float) -> Noise:
         """The bound only settles doubt, since smooth noise can slip under it."""
         return Noise(*(min(value, max(bound, self.least)) for value in self))
 
@@ -70,7 +70,7 @@ class Estimator:
     calibration: Calibration = field(default_factory=Calibration)
 
     @classmethod
-    def load(cls, path: Path) -> "Estimator":
+    def load(cls, path: Path) -> Estimator:
         header = read_described_header(path, "noise_meter", "a file from python -m train.noise.")
         with hollow():
             network = NoiseMeter(FEATURES, FACTS, header["noise_meter"]["width"])

@@ -24,7 +24,7 @@ class Omissions:
     """The photo's transparency marks its holes, so the result is opaque."""
 
     @classmethod
-    def of(cls, photo: Photo, request: Request) -> "Omissions":
+    def of(cls, photo: Photo, request: Request) -> Omissions:
         if request.mask is not None:
             return cls(read_mask(request.mask, size_of(photo.pixels)))
         if request.fills_alpha:
@@ -42,13 +42,13 @@ class Omissions:
         require(photo.alpha.any(), "The photo is wholly transparent. Save it without alpha.")
         return cls(ignored=photo.alpha == 0)
 
-    def with_invisible(self, photo: Photo) -> "Omissions":
+    def with_invisible(self, photo: Photo) -> Omissions:
         """A blur mixes transparent pixels with their neighbours, also where a mask is given."""
         if self.hidden is None or photo.alpha is None:
             return self
         return self.ignoring((photo.alpha == 0) & ~self.hidden)
 
-    def ignoring(self, more: Tensor) -> "Omissions":
+    def ignoring(self, more: Tensor) -> Omissions:
         if not more.any():
             return self
         return replace(self, ignored=more if self.ignored is None else self.ignored | more)

@@ -41,7 +41,7 @@ class Overexposure(Harm):
     @classmethod
     def of(
         cls, pixels: Tensor, blur: Blur, sigma: float, unknown: Tensor | None
-    ) -> "Overexposure | None":
+    ) -> Overexposure | None:
         clipped = pixels.amax(dim=0) > NEARLY_WHITE
         if unknown is not None:
             clipped &= ~unknown

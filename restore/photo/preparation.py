@@ -74,7 +74,7 @@ class Prepared:
             or (high < white and result.max() > NEAR_THE_END)
         )
 
-    def with_more_room(self) -> "Prepared":
+    def with_more_room(self) -> Prepared:
         span = widened(self.photo.span, MORE_ROOM, self.full_span)
         photo, fall = with_span(self.photo, span), width_of(self.photo.span) / width_of(span)
         return replace(self, photo=photo, sigma=fall * self.sigma, error=fall * self.error)

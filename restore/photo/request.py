@@ -86,7 +86,7 @@ class Request:
         blurs = self.kernel, self.blur_sigma, self.defocus
         return self.task == AUTO or any(blur is not None for blur in blurs)
 
-    def before_search(self) -> "Request":
+    def before_search(self) -> Request:
         """With no blur in place of one that is yet to be estimated."""
         if self.task == AUTO:
             return replace(self, task="denoising")

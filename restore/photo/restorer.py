@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numpy.typing import NDArray
 from PIL import Image
@@ -26,7 +26,7 @@ from restore.priors import Prior
 from restore.run import MIN_NOISE
 from restore.samplers import Sampler
 
-AnyPicture = TypeVar("AnyPicture", Image.Image, NDArray[Any], Tensor)
+type Picture = Image.Image | NDArray[Any] | Tensor
 
 DEFAULT_SAMPLER = "subdaps_turbo"
 ZERO_SHOT_SAMPLER = "subdaps_fast"
@@ -69,9 +69,9 @@ class Restorer:
         self.engine = Engine(self.method.load_prior(prior), settings)
 
     @usual_defaults()
-    def __call__(
+    def __call__[Given: Picture](
         self,
-        image: AnyPicture,
+        image: Given,
         task: str | None = None,
         *,
         kernel: Pattern | None = None,
@@ -83,7 +83,7 @@ class Restorer:
         samples: int = 1,
         seed: int = 0,
         force: bool = False,
-    ) -> AnyPicture:
+    ) -> Given:
         """The restored image, in the type, layout and range of `image`.
 
         `image` is a PIL image, an (H,W) or (H,W,3) array, or an (H,W) or (3,H,W) tensor; floats run
@@ -99,20 +99,20 @@ class Restorer:
         )
         restorer = self.for_samples(samples)
         restored, _ = restorer.restore(restorer.examine(as_photo(image), request), samples, seed)
-        return cast(AnyPicture, like(image, restored))
+        return cast(Given, like(image, restored))
 
     @usual_defaults()
-    def diagnose(self, image: AnyPicture, task: str | None = None, **options: Any) -> Findings:
+    def diagnose(self, image: Picture, task: str | None = None, **options: Any) -> Findings:
         """What a call with the same arguments would undo. Nothing is restored."""
         request = Request(task or "", **options)
         return self.for_samples(request.samples).examine(as_photo(image), request).findings
 
-    def for_samples(self, samples: int) -> "Restorer":
+    def for_samples(self, samples: int) -> Restorer:
         """The default sampler's draws differ only in grain, so they would show no uncertainty."""
         return self._zero_shot if self._by_default and samples > 1 else self
 
     @cached_property
-    def _zero_shot(self) -> "Restorer":
+    def _zero_shot(self) -> Restorer:
         return Restorer(ZERO_SHOT_SAMPLER, None, *self._place)
 
     @usual_defaults()
@@ -159,11 +159,11 @@ class Restorer:
         return finished(prepared, pixels), spread
 
 
-def restore_image(image: AnyPicture, task: str | None = None, **options: Any) -> AnyPicture:
+def restore_image[Given: Picture](image: Given, task: str | None = None, **options: Any) -> Given:
     """Restore one image with the default prior and sampler. Takes what a `Restorer`'s call takes."""
     return Restorer()(image, task, **options)
 
 
-def diagnose(image: AnyPicture, task: str | None = None, **options: Any) -> Findings:
+def diagnose(image: Picture, task: str | None = None, **options: Any) -> Findings:
     """What `restore_image` would undo, given the same arguments."""
     return Restorer().diagnose(image, task, **options)

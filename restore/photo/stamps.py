@@ -21,11 +21,11 @@ class Stamp(NamedTuple):
     settings: str
 
     @classmethod
-    def of(cls, source: Path, settings: Any = None) -> "Stamp":
+    def of(cls, source: Path, settings: Any = None) -> Stamp:
         return cls(file_digest(source)[:DIGITS], json_digest(settings)[:DIGITS])
 
     @classmethod
-    def read(cls, path: Path) -> "Stamp | None":
+    def read(cls, path: Path) -> Stamp | None:
         found = re.fullmatch(rf"{PROGRAM} \(result {FORMAT}: (\w+) (\w+)\)", read_software(path))
         return cls(*found.groups()) if found else None
 

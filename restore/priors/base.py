@@ -71,7 +71,7 @@ class Prior(nn.Module):
     def image_channels(self) -> int:
         return RGB if self.latent else self.channels
 
-    def at_scale(self, scale: int) -> "Prior":
+    def at_scale(self, scale: int) -> Prior:
         """The prior that serves images `scale` times smaller than full size."""
         return self
 

@@ -23,7 +23,7 @@ class Bridge(NamedTuple):
     variance: float
 
     @classmethod
-    def at(cls, level: Level, cleaner: Level, noisy: Level) -> "Bridge":
+    def at(cls, level: Level, cleaner: Level, noisy: Level) -> Bridge:
         below, above = added_variance(level, cleaner), added_variance(noisy, level)
         total = added_variance(noisy, cleaner)
         return cls(

@@ -94,7 +94,7 @@ def _noise(sigma: Any, forward: Any) -> float:
         sigma = getattr(getattr(forward, "noise_model", None), "sigma", USUAL_NOISE)
     try:
         value = float(sigma)
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         value = math.nan
     require(0 <= value < math.inf, f"noise_sigma must be one number, 0 or more; it is {sigma}.")
     return value

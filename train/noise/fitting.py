@@ -26,7 +26,7 @@ class Examples(NamedTuple):
     """A column for each field of a `Reading`."""
 
     @classmethod
-    def of(cls, shots: Iterable[Shot], count: int) -> "Examples":
+    def of(cls, shots: Iterable[Shot], count: int) -> Examples:
         patches = torch.empty(count, GROUP, FEATURES, dtype=torch.float16)
         facts, levels = torch.empty(count, FACTS), torch.empty(count, len(Reading._fields))
         for row, shot in zip(range(count), shots, strict=True):

@@ -96,8 +96,8 @@ def _blurred(pixels: Tensor, rng: np.random.Generator) -> Tensor:
         kernel = motion_kernel(side, rng.uniform(0.2, 1), rng)
     else:
         kernel = gaussian_kernel(side, log_uniform(rng, 0.5, 3.5))
-    kernel = (kernel / kernel.sum()).astype(np.float32)[None]
-    soft = torch.from_numpy(signal.fftconvolve(pixels.numpy(), kernel, "same", axes=(1, 2)))
+    weights = (kernel / kernel.sum()).astype(np.float32)[None]
+    soft = torch.from_numpy(signal.fftconvolve(pixels.numpy(), weights, "same", axes=(1, 2)))
     if kind > 0.8:
         return torch.where(blob(pixels.shape[-1], rng.uniform(0.2, 0.8), rng), pixels, soft)
     return soft

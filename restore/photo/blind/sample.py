@@ -25,7 +25,7 @@ class Sample:
     white: Tensor
 
     @classmethod
-    def of(cls, pixels: Tensor, missing: Tensor | None) -> "Sample":
+    def of(cls, pixels: Tensor, missing: Tensor | None) -> Sample:
         # Most channels, since a strong colour clips one without being a light.
         white = (pixels > WHITE).sum(dim=0, dtype=torch.uint8) > len(pixels) // 2
         missing = torch.zeros_like(white) if missing is None else missing
@@ -36,10 +36,10 @@ class Sample:
         near = dilate(self.white, reach)
         return near & (near.float().mean() < MOST_LIGHTS)
 
-    def in_light(self) -> "Sample":
+    def in_light(self) -> Sample:
         return replace(self, brightness=as_light(self.brightness))
 
-    def reduced(self, factor: float) -> "Sample":
+    def reduced(self, factor: float) -> Sample:
         if factor == 1:
             return self
         size = [max(1, round(side / factor)) for side in size_of(self.brightness)]
@@ -47,10 +47,10 @@ class Sample:
         small = F.interpolate(planes, size, mode="bicubic", antialias=True)[0]
         return Sample(small[0], small[1] > 0.5, small[2] > 0.25)
 
-    def best_part(self, side: int, detail: int = 2) -> "Sample":
+    def best_part(self, side: int, detail: int = 2) -> Sample:
         return self[self.best_window(side, detail)]
 
-    def __getitem__(self, window: Window) -> "Sample":
+    def __getitem__(self, window: Window) -> Sample:
         return Sample(self.brightness[window], self.missing[window], self.white[window])
 
     def best_window(self, side: int, detail: int = 2) -> Window:
