@@ -7,7 +7,19 @@ zeta:
   inpainting: 0.5
   box_inpainting: 0.5
   hdr: 0.14
-  compact: {default: 2.0, inpainting: 3.0, box_inpainting: 3.0, motion_blur: 0.61, gamma_blur: 1.5, hdr: 1.0}
+  compact:
+    default: 2.0
+    inpainting: 3.0
+    box_inpainting: 3.0
+    gaussian_blur: 0.68
+    motion_blur: 0.61
+    gamma_blur: 0.54
+    hdr: 7.6
 normalize: # residual, or gradient as on the poster
   default: residual
-  motion_blur: {default: residual, compact: gradient}
+  compact:
+    default: residual
+    gaussian_blur: gradient
+    motion_blur: gradient
+    gamma_blur: gradient
+    hdr: gradient

@@ -1,5 +1,5 @@
 # @package _global_
-# The searches for the baselines' `compact` settings. docs/tuning.md lists those that were run, with
+# The searches for the baselines' `compact` settings; see docs/tuning.md. They ran with
 # tuning.root=[FACES,PHOTOS]: one FFHQ face and ILSVRC2012_val_00000258, which no result uses.
 tuning:
   name: compact
